@@ -1,0 +1,3 @@
+from delune.cli.main import main
+
+main()

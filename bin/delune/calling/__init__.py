@@ -1,0 +1,1 @@
+"""A whole run: input checks, the plan and its workers."""

@@ -1,0 +1,1 @@
+"""One module a command: arguments, messages and exit codes."""

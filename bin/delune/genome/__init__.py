@@ -1,0 +1,1 @@
+"""The reference, regions of it, and the windows that work is cut into."""

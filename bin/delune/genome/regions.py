@@ -1,0 +1,83 @@
+"""Sets of intervals on the reference, and the BED files that hold them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from xopen import xopen
+
+from delune.errors import DeluneError
+
+_NOTHING = np.empty((0, 2), np.int64)
+_BED_LINE = re.compile(r"""\s*"?([^\s",;]+)"?[\s,;]+"?(\d+)"?[\s,;]+"?(\d+)"?(?:$|[\s;]|,(?!\d{3}\b)|,\d+\s*$)""")
+
+
+@dataclass(frozen=True)
+class Regions:
+    """For each contig, an (n, 2) array of sorted, disjoint, 0-based, half-open intervals."""
+
+    intervals: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, spans: Iterable[tuple[str, int, int]]) -> "Regions":
+        by_contig = defaultdict(list)
+        for contig, start, end in spans:
+            if start < end:
+                by_contig[contig].append((start, end))
+        return cls({contig: union(np.array(pairs, np.int64)) for contig, pairs in by_contig.items()})
+
+    def within(self, contig: str, start: int, end: int) -> np.ndarray:
+        """The intervals, cut to a span."""
+        intervals = self.intervals.get(contig, _NOTHING)
+        first, last = np.searchsorted(intervals[:, 1], start, "right"), np.searchsorted(intervals[:, 0], end)
+        return intervals[first:last].clip(start, end)
+
+    def contain(self, contig: str, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Whether each span lies wholly inside one interval."""
+        return contained(self.intervals.get(contig, _NOTHING), starts, ends)
+
+
+def union(intervals: np.ndarray) -> np.ndarray:
+    """Sort (n, 2) intervals, and join those that overlap or touch."""
+    if not len(intervals):
+        return _NOTHING
+    starts, ends = intervals[np.argsort(intervals[:, 0], kind="stable")].T
+    ends = np.maximum.accumulate(ends)
+    gaps = starts[1:] > ends[:-1]
+    return np.column_stack([starts[np.append(True, gaps)], ends[np.append(gaps, True)]])
+
+
+def contained(intervals: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Whether each span lies wholly inside one of the sorted, disjoint `intervals`."""
+    return ends <= np.append(-1, intervals[:, 1])[np.searchsorted(intervals[:, 0], starts, "right")]
+
+
+def overlapping(intervals: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Whether each span shares a base with one of the sorted, disjoint `intervals`."""
+    return starts < np.append(-1, intervals[:, 1])[np.searchsorted(intervals[:, 0], ends)]
+
+
+def read_bed(path: Path) -> Regions:
+    """Read a BED file, plain or compressed. Comments, `track` lines, and titles above the first interval are skipped."""
+    spans: list[tuple[str, int, int]] = []
+    try:
+        with xopen(path, encoding="utf-8-sig", threads=0) as lines:
+            for number, line in enumerate(lines, 1):
+                if re.match(r"""[\s",;]*($|#|track\s|browser\s)""", line):
+                    continue
+                fields = _BED_LINE.match(line)
+                if fields and int(fields[2]) <= int(fields[3]):
+                    spans.append((fields[1], int(fields[2]), int(fields[3])))
+                elif spans or re.match(r"""\s*\S+?[\s",;:]+-?\d[\d.,eE+]*[\s",;-]+\d""", line):
+                    raise DeluneError(
+                        f"{path}: line {number} ({line.strip()[:60]!r}) is not a BED interval. "
+                        "Give a contig, a start and a later end, as whole numbers separated by tabs."
+                    )
+    except (OSError, EOFError, UnicodeDecodeError) as error:
+        raise DeluneError(f"{path}: cannot be read as a BED file ({error}). Give it as UTF-8 text.") from error
+    if not spans:
+        raise DeluneError(f"{path}: has no intervals. Give a contig, a start and an end on each line.")
+    return Regions.of(spans)

@@ -1,0 +1,39 @@
+"""Windows, the unit of work, and the chunks that group them into tasks.
+
+Windows are fixed on the reference, and each is called from its own reads alone. That is why no call depends on the
+chunk size, the number of threads or the other contigs.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+WINDOW_SIZE = 500_000
+# Called on each side of a window and then discarded: it gives sites near the edge their neighbours and their phase.
+MARGIN = 10_000
+
+
+class Window(NamedTuple):
+    """A 0-based, half-open span. It owns the sites that start in it."""
+
+    contig: str
+    start: int
+    end: int
+
+
+def windows_over(contig: str, start: int, end: int) -> Iterator[Window]:
+    """Cut a span at the multiples of the window size."""
+    for edge in range(start - start % WINDOW_SIZE, end, WINDOW_SIZE):
+        yield Window(contig, max(start, edge), min(end, edge + WINDOW_SIZE))
+
+
+def chunks_of(windows: Iterable[Window], size: int) -> list[list[Window]]:
+    """Group consecutive windows until each group has `size` bases, so that small contigs share a task."""
+    chunks: list[list[Window]] = []
+    bases = size
+    for window in windows:
+        if bases >= size:
+            chunks.append([])
+            bases = 0
+        chunks[-1].append(window)
+        bases += window.end - window.start
+    return chunks

@@ -1,0 +1,95 @@
+"""The one wrapper around Numba, with a disk cache that survives a move of the code.
+
+Numba ties its cache to the source's path and the CPU model, and misses edits to a kernel called from another file.
+Here kernels are compiled for a generic CPU, and filed by the content of their module and all that it imports.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+os.environ["NUMBA_CPU_NAME"] = "generic"  # Numba reads it on import.
+
+import numba
+from numba.core import caching
+
+from delune.files import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_folders: dict[str, Path] = {}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call, unless the cache has it."""
+    compiled = numba.njit(error_model="numpy")(function)
+    compiled._cache = _Cache(function)
+    return compiled
+
+
+def export_kernels(destination: Path) -> None:
+    """Copy the kernels used so far, so that a process with `DELUNE_CACHE=destination` need not compile them."""
+    for folder in _folders.values():
+        shutil.copytree(folder, destination / "kernels" / folder.name, copy_function=shutil.copyfile)
+
+
+@cache
+def _digest(module: str) -> str:
+    source = (Path(__file__).parent.parent / f"{module.replace('.', '/')}.py").read_text(encoding="utf-8")
+    imported = re.findall(r"^from (delune\.[\w.]+) import", source, re.MULTILINE)
+    return hashlib.sha256("".join([numba.__version__, source, *map(_digest, imported)]).encode()).hexdigest()[:16]
+
+
+@cache
+def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="delune-")
+
+
+def _folder(module: str) -> Path:
+    if module not in _folders:
+        name = f"{module}-{_digest(module)}"
+        try:
+            _folders[module] = cache_folder() / "kernels" / name
+            _folders[module].mkdir(parents=True, exist_ok=True)
+        except OSError:  # Compute nodes and containers often have no writable home.
+            _folders[module] = Path(_temporary_cache().name) / name
+            _folders[module].mkdir()
+    return _folders[module]
+
+
+class _Locator(caching._CacheLocator):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._py_file = function.__code__.co_filename
+
+    def get_cache_path(self) -> str:
+        return str(_folder(self.function.__module__))
+
+    def get_source_stamp(self) -> str:
+        return _digest(self.function.__module__)
+
+    def get_disambiguator(self) -> str:
+        return str(self.function.__code__.co_firstlineno)
+
+    @classmethod
+    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
+        return cls(py_func)
+
+
+class _Implementation(caching.CompileResultCacheImpl):
+    _locator_classes = [_Locator]  # noqa: RUF012
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Implementation
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # A read-only or full cache costs time, not the run.
+            super().save_overload(sig, data)

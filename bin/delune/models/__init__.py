@@ -1,0 +1,1 @@
+"""Model folders, and each network's encoder and decoder."""

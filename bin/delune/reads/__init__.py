@@ -1,0 +1,1 @@
+"""Alignments as flat arrays: filters and pileup counts."""

@@ -1,0 +1,139 @@
+"""Reading a BAM or CRAM file into batches, through the read filters."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+import pysam
+
+from delune.errors import DeluneError
+from delune.genome.windows import Window
+from delune.ragged import from_strings, hash_rows
+from delune.reads.batch import NO_QUALITY, Reads, first_own_positions, parse_cigars
+
+FLAG_NAMES = {4: "unmapped", 256: "secondary", 512: "failed_qc", 1024: "duplicate", 2048: "supplementary"}
+BATCH_BASES = 32_000_000
+BATCH_READS = 150_000
+KEPT_BATCHES = 4  # A deeper span is read again for each pass, so that memory does not grow with depth.
+
+
+@dataclass(frozen=True)
+class ReadFilter:
+    min_mq: int = 5
+    dropped_flags: int = 4 | 256 | 512 | 1024
+    # Whether overlapping mates, and overlapping alignments of one long read, count once.
+    once_per_molecule: bool = True
+    # The share of molecules to keep, chosen by name. A smaller share is a subset of a larger one.
+    fraction: float = 1.0
+
+
+@dataclass(frozen=True)
+class Alignments:
+    """An indexed BAM or CRAM. It opens on first use, so each worker process needs its own."""
+
+    path: Path
+    index: Path
+    reference: Path
+
+    @cached_property
+    def file(self) -> pysam.AlignmentFile:
+        return pysam.AlignmentFile(
+            str(self.path), index_filename=str(self.index), reference_filename=str(self.reference)
+        )
+
+    def fetch(self, span: Window) -> Iterator[pysam.AlignedSegment]:
+        try:
+            yield from self.file.fetch(span.contig, span.start, span.end)
+        except (OSError, ValueError) as error:
+            if "file" in vars(self):
+                with suppress(OSError):  # Left to the garbage collector, closing would print the error again.
+                    self.file.close()
+            raise DeluneError(
+                f"{self.path}: cannot read the alignments in {span.contig}:{span.start + 1}-{span.end}. The file is "
+                "damaged, its index is stale, or it is a CRAM of another reference. Copy and index it again."
+            ) from error
+
+
+class SpanReads:
+    """The usable reads over a span, in batches. It can be iterated many times.
+
+    `tally` counts the reads kept, and those dropped for each reason, among the reads that start in `owned`.
+    """
+
+    def __init__(self, alignments: Alignments, span: Window, filters: ReadFilter, owned: Window | None = None) -> None:
+        self.alignments, self.span, self.filters, self.owned = alignments, span, filters, owned or span
+        self.tally: Counter[str] = Counter()
+        self._kept: list[Reads] | None = None
+
+    def __iter__(self) -> Iterator[Reads]:
+        if self._kept is not None:
+            yield from self._kept
+            return
+        self.tally.clear()
+        kept: list[Reads] | None = []
+        for batch in self._read():
+            kept = [*kept, batch] if kept is not None and len(kept) < KEPT_BATCHES else None
+            yield batch
+        self._kept = kept
+
+    def _read(self) -> Iterator[Reads]:
+        """At least one batch, which may be empty."""
+        dropped_flags, min_mq, fraction = self.filters.dropped_flags, self.filters.min_mq, self.filters.fraction
+        overhang = np.empty((3, 0), np.int64)
+        fields: list = []  # One flat list is faster than a tuple for each read, which the garbage collector tracks.
+        bases = 0
+        for read in self.alignments.fetch(self.span):
+            if fraction < 1 and crc32(str(read.query_name).encode()) >= fraction * 2**32:
+                continue
+            flag, quality, sequence = read.flag, read.mapping_quality, read.query_sequence
+            if flag & dropped_flags or quality < min_mq or not sequence:
+                if self.owned.start <= read.reference_start < self.owned.end:
+                    self.tally[self._reason(flag, quality)] += 1
+                continue
+            qualities = read.query_qualities_str or chr(NO_QUALITY) * len(sequence)
+            fields += (
+                read.reference_start,
+                flag,
+                quality,
+                read.query_name,
+                read.cigarstring or "",
+                sequence,
+                qualities,
+            )
+            bases += len(sequence)
+            if bases >= BATCH_BASES or len(fields) >= 7 * BATCH_READS:
+                batch, overhang = self._batch(fields, overhang)
+                fields, bases = [], 0
+                yield batch
+        batch = self._batch(fields, overhang)[0]
+        del fields
+        yield batch
+
+    def _reason(self, flag: int, mapping_quality: int) -> str:
+        for bit, name in FLAG_NAMES.items():
+            if flag & self.filters.dropped_flags & bit:
+                return name
+        return "low_mapping_quality" if mapping_quality < self.filters.min_mq else "no_sequence"
+
+    def _batch(self, fields: list, overhang: np.ndarray) -> tuple[Reads, np.ndarray]:
+        """`overhang` is the molecule, start and end of each earlier read that later ones may still overlap."""
+        starts = np.array(fields[0::7], np.int64) - self.span.start
+        molecules = hash_rows(from_strings(fields[3::7]))
+        cigars, lengths = parse_cigars(from_strings(fields[4::7]))
+        ends, begins = starts + lengths, starts
+        if self.filters.once_per_molecule:
+            overhang = np.hstack([overhang, [molecules, starts, ends]])
+            begins = first_own_positions(*map(np.ascontiguousarray, overhang))[overhang.shape[1] - len(starts) :]
+            overhang = overhang[:, overhang[2] > starts[-1:].sum()]
+        reverse = (np.array(fields[1::7], np.int64) >> 4 & 1).astype(np.uint8)
+        bases, qualities = from_strings(fields[5::7]), from_strings(fields[6::7]).values
+        owned = (starts >= self.owned.start - self.span.start) & (starts < self.owned.end - self.span.start)
+        self.tally["kept"] += int(owned.sum())
+        self.tally["kept_without_qualities"] += int((qualities[bases.offsets[:-1][owned]] == NO_QUALITY).sum())
+        mapping_qualities = np.array(fields[2::7], np.uint8)
+        return Reads(starts, ends, begins, reverse, mapping_qualities, molecules, cigars, bases, qualities), overhang

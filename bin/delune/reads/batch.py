@@ -1,0 +1,108 @@
+"""A batch of alignments as flat arrays, which is the form that kernels take."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from delune.kernel import kernel
+from delune.ragged import Ragged
+
+# A CIGAR operation is `length << 3 | kind`. `=` and `X` become MATCH, hard clips and padding are dropped,
+# and neighbours of one kind are joined, so that equal alignments are equal however they were spelt.
+MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP = range(5)
+_KINDS = np.full(256, -1, np.int8)
+_KINDS[list(b"M=XIDNS")] = [MATCH, MATCH, MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP]
+QUALITY_OFFSET = 33
+NO_QUALITY = ord(" ")  # Stands for each base of a read whose QUAL is `*`.
+
+
+class Reads(NamedTuple):
+    """Alignments in BAM order. Positions are 0-based and count from the start of the span that was fetched."""
+
+    starts: np.ndarray  # int64; negative for a read that starts before the span
+    ends: np.ndarray  # int64, exclusive
+    # Where the read's own evidence begins: after any part that an earlier alignment of its molecule has covered.
+    begins: np.ndarray
+    reverse: np.ndarray  # uint8: 1 on the reverse strand
+    mapping_qualities: np.ndarray  # uint8
+    molecules: np.ndarray  # int64 hash of the name: mates and split alignments share it
+    cigars: Ragged  # int64
+    bases: Ragged  # ASCII
+    qualities: np.ndarray  # ASCII as in SAM, laid out like `bases.values`
+
+
+@kernel
+def parse_cigars(texts: Ragged) -> tuple[Ragged, np.ndarray]:
+    """CIGAR strings as operations, and the reference length of each."""
+    text, text_offsets = texts
+    operations = np.empty(len(text) // 2, np.int64)
+    offsets = np.zeros(len(text_offsets), np.int64)
+    spans = np.zeros(len(text_offsets) - 1, np.int64)
+    used = 0
+    for read in range(len(spans)):
+        length = 0
+        for at in range(text_offsets[read], text_offsets[read + 1]):
+            if 48 <= text[at] <= 57:
+                length = 10 * length + text[at] - 48
+                continue
+            kind = _KINDS[text[at]]
+            if kind >= 0 and length > 0:
+                if used > offsets[read] and operations[used - 1] & 7 == kind:
+                    operations[used - 1] += length << 3
+                else:
+                    operations[used] = length << 3 | kind
+                    used += 1
+                spans[read] += reference_length(length << 3 | kind)
+            length = 0
+        offsets[read + 1] = used
+    return Ragged(operations[:used], offsets), spans
+
+
+@kernel
+def reference_length(operation: int) -> int:
+    return 0 if operation & 7 == INSERTION or operation & 7 == SOFT_CLIP else operation >> 3
+
+
+@kernel
+def read_length(operation: int) -> int:
+    return 0 if operation & 7 == DELETION or operation & 7 == SKIP else operation >> 3
+
+
+@kernel
+def first_own_positions(molecules: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """For alignments in order of start, the first position of each that no earlier one of its molecule covers."""
+    size = 4
+    while size < 2 * len(molecules):
+        size *= 2
+    furthest = np.full(size, -1, np.int32)  # A hash table: the alignment of each molecule that ends last so far.
+    begins = starts.copy()
+    for read in range(len(molecules)):
+        slot = molecules[read] & (size - 1)
+        while furthest[slot] >= 0 and molecules[furthest[slot]] != molecules[read]:
+            slot = (slot + 1) & (size - 1)
+        if furthest[slot] >= 0:
+            begins[read] = max(starts[read], ends[furthest[slot]])
+        if furthest[slot] < 0 or ends[read] > ends[furthest[slot]]:
+            furthest[slot] = read
+    return begins
+
+
+@kernel
+def bases_at(reads: Reads, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each base that is aligned to one of the sorted `positions`: its read, the position's index, and its offset."""
+    firsts = np.searchsorted(positions, reads.begins)
+    total = np.maximum(np.searchsorted(positions, reads.ends) - firsts, 0).sum()
+    rows, sites, offsets = np.empty(total, np.int64), np.empty(total, np.int64), np.empty(total, np.int64)
+    operations, bounds = reads.cigars
+    used = 0
+    for read in range(len(firsts)):
+        site, position, offset = firsts[read], reads.starts[read], reads.bases.offsets[read]
+        for at in range(bounds[read], bounds[read + 1]):
+            end = position + reference_length(operations[at])
+            while site < len(positions) and positions[site] < end:
+                if operations[at] & 7 == MATCH:
+                    rows[used], sites[used], offsets[used] = read, site, offset + positions[site] - position
+                    used += 1
+                site += 1
+            position, offset = end, offset + read_length(operations[at])
+    return rows[:used], sites[:used], offsets[:used]

@@ -1,0 +1,1 @@
+"""The four stages: pileup, phase, full alignment and merge."""

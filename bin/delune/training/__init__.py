@@ -1,0 +1,1 @@
+"""Keras networks, simulated and planted reads, examples and fitting."""

@@ -1,0 +1,1 @@
+"""Sites, alleles, genotypes and their VCF records."""

@@ -1,0 +1,39 @@
+"""The seam between the networks and everything else: a site, and what a network concluded about it."""
+
+from collections.abc import Sequence
+from functools import cache
+from math import log10
+from typing import NamedTuple
+
+MIN_PROBABILITY = 1e-10
+MAX_INDEL = 200  # Longer ones are left to structural-variant callers.
+
+
+class Site(NamedTuple):
+    """A span of the reference, its observed alleles, and the probability of each diploid genotype."""
+
+    start: int  # 0-based, from the start of the window's padded span
+    alleles: Sequence[str]  # sequences over the whole span; the reference's is first
+    probabilities: Sequence[float]  # in the order of `genotypes`; the largest is the call
+    depth: int
+    support: Sequence[int]  # reads for each allele
+    quality: float | None = None  # a decoder's own QUAL, where it does not follow from the probabilities
+
+
+@cache
+def genotypes(alleles: int) -> tuple[tuple[int, int], ...]:
+    """The diploid genotypes in VCF order: 0/0, 0/1, 1/1, 0/2, 1/2, 2/2 and so on."""
+    return tuple((first, second) for second in range(alleles) for first in range(second + 1))
+
+
+def genotype_index(first: int, second: int) -> int:
+    low, high = (first, second) if first <= second else (second, first)
+    return high * (high + 1) // 2 + low
+
+
+def called_genotype(site: Site) -> tuple[int, int]:
+    return genotypes(len(site.alleles))[site.probabilities.index(max(site.probabilities))]
+
+
+def phred(probability: float) -> float:
+    return max(0.0, -10 * log10(max(probability, MIN_PROBABILITY)))
