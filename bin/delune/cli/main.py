@@ -13,6 +13,7 @@ from delune.errors import DeluneError
 
 COMMANDS = {
     "call": "call variants from aligned reads",
+    "benchmark": "score a VCF against a truth set",
     "train": "train a model",
 }
 

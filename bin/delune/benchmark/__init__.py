@@ -1,0 +1,1 @@
+"""Scoring calls against a truth set."""

@@ -1,0 +1,42 @@
+"""One variant for the two alleles of a site, whether the caller wrote one record or two."""
+
+import numpy as np
+
+from delune.variants.edits import NO_EDIT, Variants, growth, left_shifts
+from delune.variants.reading import Records
+
+
+def join_alleles(bases: np.ndarray, records: Records) -> Records:
+    """Pair heterozygous SNPs at one base, and heterozygous indels that left-align to one place."""
+    variants = records.variants
+    edits = variants.genotypes.max(axis=1)
+    shifts = left_shifts(bases, variants)
+    sites = ((variants.starts - shifts).astype(np.int64) * 2 + (growth(variants) != 0))[edits] * 2 + records.passed
+    hets = np.flatnonzero((variants.genotypes == NO_EDIT).any(axis=1))
+    hets = hets[np.argsort(sites[hets], kind="stable")]
+    genotypes, quals, kept = variants.genotypes.copy(), records.quals.copy(), np.ones(len(edits), bool)
+    for place in np.flatnonzero(np.diff(sites[hets]) == 0):
+        one, two = hets[place : place + 2]
+        if kept[one] and _on_different_haplotypes(records, one, two):
+            genotypes[one] = edits[one], edits[one if _same_change(variants, shifts, edits[one], edits[two]) else two]
+            quals[one], kept[two] = min(quals[one], quals[two]), False
+    return records._replace(
+        variants=variants._replace(genotypes=genotypes[kept]),
+        quals=quals[kept],
+        passed=records.passed[kept],
+        phased=records.phased[kept],
+    )
+
+
+def _on_different_haplotypes(records: Records, one: int, two: int) -> bool:
+    """Two indels apart in a repeat may be halves of one, unless their phase says otherwise."""
+    starts, _, _, genotypes = records.variants
+    if starts[genotypes[one].max()] == starts[genotypes[two].max()]:
+        return True
+    return records.phased[one] and records.phased[two] and genotypes[one].argmax() != genotypes[two].argmax()
+
+
+def _same_change(variants: Variants, shifts: np.ndarray, one: int, two: int) -> bool:
+    starts, ends, (values, offsets), _ = variants
+    first, second = (np.roll(values[offsets[edit] : offsets[edit + 1]], shifts[edit]) for edit in (one, two))
+    return ends[one] - starts[one] == ends[two] - starts[two] and np.array_equal(first, second)
