@@ -56,7 +56,7 @@ def benchmark(inputs: Inputs, outdir: Path, sample: str | None = None, truth_sam
 
         judgements: dict[str, Judgement] = {}
         tallies = {name: Tally() for name in (EVERYWHERE, strata.LOW_COMPLEXITY, strata.NOT_LOW_COMPLEXITY)}
-        with pysam.BGZFile(str(work / "annotated.vcf.gz"), "wb1", None) as vcf:
+        with pysam.BGZFile(str(work / "annotated.vcf.gz"), "wb", None) as vcf:
             vcf.write(annotating.header(reference.lengths))
             for contig in compare(truth, calls, reference, confident):
                 for text in filter(None, annotating.records(contig)):

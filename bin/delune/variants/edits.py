@@ -29,7 +29,7 @@ def select(variants: Variants, rows: np.ndarray) -> Variants:
 
 def carried(variants: Variants) -> tuple[np.ndarray, np.ndarray]:
     """Two edits for each variant; they are the same one unless it has two different alternative alleles."""
-    first, second = variants.genotypes.T
+    first, second = variants.genotypes[:, 0], variants.genotypes[:, 1]
     return np.where(first == NO_EDIT, second, first), np.where(second == NO_EDIT, first, second)
 
 

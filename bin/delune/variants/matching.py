@@ -97,6 +97,7 @@ def _search(
     history, nodes, used = np.empty(4 * _SLOTS, np.int64), np.zeros(2 * _SLOTS, np.int64), 0
     buckets = np.full((_BUCKETS, 2), -1, np.int64)
     paths, count, undecided = np.full(_SLOTS, _SLOTS), 1, 0
+    tracks[2 * _SLOTS : 2 * _SLOTS + 2, :2] = horizons[0]
     truth_weight = np.abs(weights).sum() + 1
     for step, variant in enumerate(order):
         side = int(variant >= truths)
