@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delune.benchmark.joining import join_alleles
+from delune.benchmark.joining import clear_snps, join_alleles
 from delune.benchmark.judging import Judgement, judge
 from delune.benchmark.kinds import TYPES
 from delune.benchmark.scores import Counts
@@ -76,8 +76,8 @@ def compare(truth: CallSet, calls: CallSet, reference: Reference, confident: Reg
             bases = contig_bases(reference, name)
             for each in (truth, calls):
                 require_same_reference(each, name, bases, reference)
-            known = truth.contigs.pop(name, no_records())
-            called = join_alleles(bases, calls.contigs.pop(name, no_records()))
+            known = clear_snps(bases, truth.contigs.pop(name, no_records()))
+            called = clear_snps(bases, join_alleles(bases, calls.contigs.pop(name, no_records())))
             judgement = judge(bases, known, called, confident.within(name, 0, length))
             if len(crowded := judgement.crowded):
                 log.warning(

@@ -1,4 +1,4 @@
-"""One variant for the two alleles of a site, whether the caller wrote one record or two."""
+"""Records that bear on each other: the two alleles of a site, and deletions that lie over a SNP."""
 
 import numpy as np
 
@@ -40,3 +40,23 @@ def _same_change(variants: Variants, shifts: np.ndarray, one: int, two: int) -> 
     starts, ends, (values, offsets), _ = variants
     first, second = (np.roll(values[offsets[edit] : offsets[edit + 1]], shifts[edit]) for edit in (one, two))
     return ends[one] - starts[one] == ends[two] - starts[two] and np.array_equal(first, second)
+
+
+def clear_snps(bases: np.ndarray, records: Records) -> Records:
+    """Move a deletion along its repeat, within its own REF, if that takes it off another record's SNP.
+
+    bcftools writes a whole repeat as REF, and does not say which of its copies is lost.
+    """
+    variants = records.variants
+    starts, ends, lengths = variants.starts.copy(), variants.ends.copy(), np.diff(variants.alleles.offsets)
+    snps = np.append(np.sort(starts[(lengths == 1) & (ends - starts == 1)]), np.int32(len(bases)))
+    deletions = np.flatnonzero((lengths == 0) & (records.room > 0))
+    for edit in deletions[snps[np.searchsorted(snps, starts[deletions])] < ends[deletions]]:
+        start, end = starts[edit], ends[edit]
+        for shift in range(1, records.room[edit] + 1):
+            if bases[start + shift - 1] != bases[end + shift - 1]:
+                break
+            if snps[np.searchsorted(snps, start + shift)] >= end + shift:
+                starts[edit], ends[edit] = start + shift, end + shift
+                break
+    return records._replace(variants=variants._replace(starts=starts, ends=ends))

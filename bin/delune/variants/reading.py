@@ -29,6 +29,7 @@ class Records(NamedTuple):
     quals: np.ndarray  # For each variant; 0 if missing.
     passed: np.ndarray  # For each variant: FILTER is PASS or missing.
     phased: np.ndarray  # For each variant.
+    room: np.ndarray  # For each edit, the bases of its record's REF that follow it.
     positions: np.ndarray  # For each record, 0-based.
     refs: Ragged  # For each record.
 
@@ -50,7 +51,7 @@ class _Columns:
 
     def __init__(self) -> None:
         self.starts, self.ends, self.lengths, self.genotypes = array("i"), array("i"), array("i"), array("i")
-        self.positions, self.ref_lengths, self.quals = array("i"), array("i"), array("d")
+        self.room, self.positions, self.ref_lengths, self.quals = array("H"), array("i"), array("H"), array("d")
         self.alleles, self.refs, self.passed, self.phased = bytearray(), bytearray(), bytearray(), bytearray()
 
     def add_edit(self, position: int, edit: Edit | None) -> int:
@@ -59,6 +60,7 @@ class _Columns:
         self.starts.append(position + edit[0])
         self.ends.append(position + edit[1])
         self.lengths.append(len(edit[2]))
+        self.room.append(self.ref_lengths[-1] - edit[1])
         self.alleles += edit[2]
         return len(self.starts) - 1
 
@@ -86,6 +88,7 @@ class _Columns:
             np.nan_to_num(np.asarray(self.quals), copy=False),
             np.asarray(self.passed).view(bool),
             np.asarray(self.phased).view(bool),
+            np.asarray(self.room),
             np.asarray(self.positions),
             from_lengths(np.asarray(self.refs), np.asarray(self.ref_lengths)),
         )
