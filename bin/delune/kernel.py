@@ -29,7 +29,7 @@ _folders: dict[str, Path] = {}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call, unless the cache has it."""
-    compiled = numba.njit(error_model="numpy")(function)
+    compiled: Any = numba.njit(error_model="numpy")(function)
     compiled._cache = _Cache(function)
     return compiled
 
@@ -84,7 +84,7 @@ class _Locator(caching._CacheLocator):
 
 
 class _Implementation(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # noqa: RUF012
+    _locator_classes: Any = (_Locator,)
 
 
 class _Cache(caching.FunctionCache):

@@ -6,7 +6,6 @@ from math import log10
 from typing import NamedTuple
 
 MIN_PROBABILITY = 1e-10
-MAX_INDEL = 200  # Longer ones are left to structural-variant callers.
 
 
 class Site(NamedTuple):

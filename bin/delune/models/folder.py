@@ -1,0 +1,95 @@
+"""A model is a folder: `model.json`, an ONNX file for each stage, and Keras weights for further training."""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from delune.errors import DeluneError
+from delune.models.runtime import OnnxPredictor
+from delune.models.seam import FullAlignmentNetwork, PileupNetwork
+from delune.reads.alignments import ReadFilter
+from delune.reads.candidates import CandidateRule
+
+FORMAT_VERSION = 1
+# For each stage, the module that holds each network's encoder and decoder, and its class.
+NETWORKS = {
+    "pileup": {"compact_pileup": "CompactPileup", "clair3_pileup": "Clair3Pileup"},
+    "full_alignment": {"read_likelihood": "ReadLikelihood", "clair3_full_alignment": "Clair3FullAlignment"},
+}
+
+
+@dataclass(frozen=True)
+class Routing:
+    """Phred-scaled confidences. A site is routed by its own, so that no call depends on the other sites in a run."""
+
+    reference: float = 27  # A reference call below this is called again,
+    variant: float = 27  # and so is a SNP below this,
+    indels: bool = True  # and every indel, since only the second stage sees a whole repeat.
+    phasing: float = 12  # A heterozygous SNP from this up phases the reads.
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    name: str
+    platform: str
+    # For each stage: {"network": a name in NETWORKS, and any settings that its class takes}.
+    stages: dict[str, dict[str, Any]]
+    read_filter: ReadFilter
+    candidates: CandidateRule
+    routing: Routing
+    max_gap_rate: float  # Reads with more indels a base than this are beyond what the model knows.
+    training: dict[str, Any] = field(default_factory=dict)
+    accuracy: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def pileup(self) -> PileupNetwork:
+        return self._network("pileup")
+
+    @cached_property
+    def full_alignment(self) -> FullAlignmentNetwork:
+        return self._network("full_alignment")
+
+    def _network(self, stage: str) -> Any:
+        settings = dict(self.stages[stage])
+        name = settings.pop("network")
+        network = getattr(import_module(f"delune.models.{name}"), NETWORKS[stage][name])
+        return network(OnnxPredictor(self.folder / f"{stage}.onnx"), **settings)
+
+    def describe(self, folder: Path) -> None:
+        """Write `model.json`."""
+        description = {"format_version": FORMAT_VERSION, **asdict(self)}
+        del description["folder"]
+        (folder / "model.json").write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+
+    def copy_for_calling(self, folder: Path) -> None:
+        folder.mkdir()
+        self.describe(folder)
+        for stage in NETWORKS:
+            shutil.copyfile(self.folder / f"{stage}.onnx", folder / f"{stage}.onnx")
+
+
+def load_model(folder: Path) -> Model:
+    for name in ("model.json", *(f"{stage}.onnx" for stage in NETWORKS)):
+        if not (folder / name).is_file():
+            raise DeluneError(f"{folder}: has no {name}. Give a whole model folder, as `delune train` writes it.")
+    try:
+        fields = json.loads((folder / "model.json").read_bytes())
+        version = fields.pop("format_version")
+        if version > FORMAT_VERSION or any(fields["stages"][s]["network"] not in NETWORKS[s] for s in NETWORKS):
+            raise DeluneError(f"{folder}: this model was made by a newer Delune. Upgrade Delune.")
+        for name, kind in (("read_filter", ReadFilter), ("candidates", CandidateRule), ("routing", Routing)):
+            fields[name] = kind(**fields[name])
+        return Model(folder, **fields)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DeluneError(f"{folder / 'model.json'}: damaged ({error!r}). Copy the model folder again.") from error
+
+
+def bundled_folder() -> Path:
+    """The bundled models are inside an installed package, and beside `bin/` in a checkout."""
+    package = Path(__file__).parent.parent
+    return package / "bundled" if (package / "bundled").is_dir() else package.parent.parent / "models"

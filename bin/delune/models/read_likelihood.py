@@ -1,0 +1,122 @@
+"""The read-likelihood network's evidence, alleles and decoder: genotypes over whole sequences at a locus."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from delune.genome.sequence import decode
+from delune.models.likelihood_inputs import Problem, encode
+from delune.models.loci import find_loci
+from delune.models.runtime import Predictor
+from delune.models.seam import Haplotags, Pileup, SecondCalls
+from delune.models.segments import LOCUS, MOLECULE, OPEN, Segments, cut_segments
+from delune.ragged import Ragged, concatenate, hash_rows, take
+from delune.reads.sampling import MAX_READS, ranks_within, sample_rows
+from delune.variants.sites import Site, genotypes
+
+MAX_ALTERNATIVES = 4
+_MIN_ALLELE_SHARE = 0.05
+# Loci are batched by their number of alleles and by the next of these above their depth, so that little is padding.
+_ROWS = np.array([8, 16, 24, 32, 40, 48, 64, 96, 128, MAX_READS])
+_BATCH_ROWS = 4096
+
+
+class Evidence(NamedTuple):
+    reference: np.ndarray
+    spans: np.ndarray
+    segments: Segments  # by locus, at most MAX_READS each
+    surplus: Counter[tuple[int, int]]  # the reads beyond that, by locus and the hash of their spelling
+
+
+class ReadLikelihood:
+    def __init__(self, predict: Predictor) -> None:
+        self.predict = predict
+
+    @staticmethod
+    def gather(pileup: Pileup, routed: np.ndarray, variant: np.ndarray) -> Evidence:
+        reference = pileup.counts.reference
+        loci = find_loci(pileup.counts, pileup.candidates[routed], pileup.candidates[variant])
+        kept: Segments | None = None
+        surplus: Counter[tuple[int, int]] = Counter()
+        for reads in pileup.batches:
+            segments = cut_segments(reads, reference, loci)
+            segments = segments if kept is None else kept.followed_by(segments)
+            facts = segments.facts
+            rows, dropped = sample_rows(facts[:, LOCUS], facts[:, MOLECULE], facts[:, OPEN])
+            surplus.update(zip(facts[dropped, LOCUS].tolist(), hash_rows(take(segments.spellings, dropped)).tolist()))
+            kept = segments.take(rows)
+        assert kept is not None
+        return Evidence(reference, loci.spans, kept, surplus)
+
+    def call(self, evidence: Evidence, haplotags: Haplotags) -> SecondCalls:
+        problem = pose(evidence, haplotags)
+        depths = np.diff(problem.first_segment)
+        for (locus, _), reads in evidence.surplus.items():
+            depths[locus] += reads
+        hashes = hash_rows(problem.alleles).tolist()
+        variants = []
+        for loci, inputs, support in batches(problem):
+            probabilities = _unordered(self.predict(inputs))
+            for site in np.flatnonzero(probabilities.argmax(axis=1)).tolist():
+                locus = int(loci[site])
+                first = problem.first_allele[locus]
+                reads_of = [
+                    n + evidence.surplus[locus, hashes[first + a]] for a, n in enumerate(support[site].tolist())
+                ]
+                start, depth = int(problem.spans[locus, 0]), int(depths[locus])
+                variants.append(Site(start, alleles_of(problem, locus), probabilities[site].tolist(), depth, reads_of))
+        # A locus that no read could be laid over has not been called again.
+        return SecondCalls(evidence.spans[depths > 0], variants)
+
+
+def pose(evidence: Evidence, haplotags: Haplotags) -> Problem:
+    """Choose each locus's alleles: the reference, and the spellings that most reads have."""
+    reference, spans, segments, _ = evidence
+    loci, every = segments.facts[:, LOCUS], np.arange(len(spans) + 1)
+    first_segment = np.searchsorted(loci, every)
+    originals = take(Ragged(reference, spans.ravel()), 2 * every[:-1])
+    hashes = hash_rows(segments.spellings)
+    same = hashes == hash_rows(originals)[loci]
+    _, rows, votes = np.unique((loci << 43 | hashes >> 20)[~same], return_index=True, return_counts=True)
+    rows = np.flatnonzero(~same)[rows]
+    change = np.diff(segments.spellings.offsets)[rows] - (spans[:, 1] - spans[:, 0])[loci[rows]]
+    ranked = np.lexsort((np.abs(change), -votes, loci[rows]))
+    rows, votes = rows[ranked], votes[ranked]
+    ranks = ranks_within(loci[rows])
+    enough = votes >= np.maximum(2, _MIN_ALLELE_SHARE * np.diff(first_segment)[loci[rows]])
+    chosen = (ranks == 0) | (enough & (ranks < MAX_ALTERNATIVES))
+    rows, votes = rows[chosen], votes[chosen]
+
+    owners = np.concatenate([every[:-1], loci[rows]])
+    order = np.argsort(owners, kind="stable")
+    alleles = take(concatenate(originals, take(segments.spellings, rows)), order)
+    votes = np.concatenate([np.bincount(loci[same], minlength=len(spans)), votes])[order]
+    lean = 0.49 * np.tanh(haplotags.at_sites(segments.facts[:, MOLECULE], loci) / 2)
+    return Problem(
+        reference, spans, segments, first_segment, alleles, np.searchsorted(owners[order], every), votes, lean
+    )
+
+
+def batches(problem: Problem) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]]:
+    """The loci that have an alternative allele, their inputs, and the reads that fit each allele best."""
+    rows = _ROWS[np.searchsorted(_ROWS, np.diff(problem.first_segment))]
+    alleles = np.diff(problem.first_allele)
+    for height, width in sorted(set(zip(rows[alleles > 1].tolist(), alleles[alleles > 1].tolist()))):
+        alike = np.flatnonzero((rows == height) & (alleles == width))
+        for start in range(0, len(alike), _BATCH_ROWS // height):
+            loci = alike[start : start + _BATCH_ROWS // height]
+            yield loci, *encode(problem, loci, height, width)
+
+
+def alleles_of(problem: Problem, locus: int) -> list[str]:
+    offsets = problem.alleles.offsets[problem.first_allele[locus] : problem.first_allele[locus + 1] + 1].tolist()
+    return [decode(problem.alleles.values[start:end]) for start, end in pairwise(offsets)]
+
+
+def _unordered(by_haplotype: np.ndarray) -> np.ndarray:
+    """From (site, allele on haplotype 1, allele on haplotype 2) to genotypes in VCF order."""
+    first, second = np.array(genotypes(by_haplotype.shape[1])).T
+    return by_haplotype[:, first, second].astype(float) + (first != second) * by_haplotype[:, second, first]

@@ -1,0 +1,83 @@
+"""The first stage: call every candidate from counts, and keep what the later stages need from the reads."""
+
+from collections import Counter
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from delune.genome.reference import Reference
+from delune.genome.sequence import encode
+from delune.genome.windows import MARGIN, Window
+from delune.models.folder import Model, Routing
+from delune.models.seam import FirstCalls, Pileup
+from delune.reads.alignments import Alignments, SpanReads
+from delune.reads.candidates import find_candidates
+from delune.reads.counts import count_reads, depths
+from delune.reads.snps import SnpReads, snp_reads
+from delune.variants.sites import Site, called_genotype
+
+_DEPTH_STEP = 100  # Depth is sampled for the summary, not summed.
+
+
+class WindowCalls(NamedTuple):
+    window: Window
+    origin: int  # where the margin starts: all positions count from here
+    reference: str
+    variants: list[Site]
+    tally: Counter[str]
+
+
+class PileupResult(NamedTuple):
+    calls: WindowCalls
+    snps: SnpReads  # for the phase stage
+    evidence: Any  # for the full-alignment stage
+
+
+def read_window(
+    alignments: Alignments, reference: Reference, model: Model, window: Window
+) -> tuple[Pileup, WindowCalls]:
+    """Count a window and its margins, and find the candidates. The calls have no variants yet."""
+    contig = window.contig
+    span = Window(contig, max(0, window.start - MARGIN), min(reference.lengths[contig], window.end + MARGIN))
+    reads = SpanReads(alignments, span, model.read_filter, window)
+    batches = iter(reads)
+    first = next(batches)
+    bases = reference.fetch(*span) if len(first.starts) else ""
+    counts = count_reads(chain([first], batches), encode(bases))
+    tally = Counter({f"reads_{reason}": count for reason, count in reads.tally.items()})
+    sampled = depths(
+        counts, np.arange(window.start - span.start, min(len(bases), window.end - span.start), _DEPTH_STEP)
+    )
+    tally.update(depth_samples=int(np.count_nonzero(sampled)), depth_sum=int(sampled.sum()))
+    pileup = Pileup(reads, counts, find_candidates(counts, model.candidates))
+    return pileup, WindowCalls(window, span.start, bases, [], tally)
+
+
+def call_pileup(pileup: Pileup, calls: WindowCalls, model: Model, pileup_only: bool = False) -> PileupResult:
+    first = model.pileup.call(pileup)
+    routed, variant, phasing = route(first, model.routing)
+    if pileup_only:
+        routed[:], phasing = False, []
+    positions = pileup.candidates + calls.origin
+    owned = (positions >= calls.window.start) & (positions < calls.window.end)
+    calls.tally.update(candidates=int(owned.sum()), candidates_called_again=int((owned & routed).sum()))
+    return PileupResult(
+        calls._replace(variants=list(first.variants.values())),
+        snp_reads(pileup.batches, [(site.start, *site.alleles) for site in phasing]),
+        None if pileup_only else model.full_alignment.gather(pileup, routed, variant),
+    )
+
+
+def route(first: FirstCalls, routing: Routing) -> tuple[np.ndarray, np.ndarray, list[Site]]:
+    """Masks of the candidates to call again and of the variants, and the heterozygous SNPs that are sure."""
+    routed, variant = first.confidence < routing.reference, np.zeros(len(first.confidence), bool)
+    confidences = first.confidence.tolist()
+    phasing = []
+    for index, site in sorted(first.variants.items()):
+        snp = len(site.alleles) == 2 and len(site.alleles[0]) == len(site.alleles[1]) == 1
+        variant[index] = True
+        routed[index] = confidences[index] < routing.variant or (routing.indels and not snp)
+        if snp and confidences[index] >= routing.phasing and called_genotype(site) == (0, 1):
+            phasing.append(site)
+    return routed, variant, phasing
