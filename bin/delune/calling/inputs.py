@@ -1,0 +1,128 @@
+"""Checks on the alignments, made before any work starts."""
+
+from collections.abc import Collection
+from itertools import islice, pairwise
+from pathlib import Path
+
+import pysam
+
+from delune.errors import DeluneError
+from delune.files import require_file
+from delune.genome.reference import Reference, name_hint
+from delune.genome.regions import Regions
+from delune.genome.windows import Window
+from delune.reads.alignments import Alignments
+
+_READS_CHECKED = 200
+
+
+def checked_alignments(path: Path, index: Path | None, reference: Reference) -> Alignments:
+    """A whole, aligned, sorted and indexed file, whose contigs have the reference's lengths."""
+    require_file(path, "--bam")
+    with _open(path, reference) as file:
+        _check_lengths(path, dict(zip(file.references, file.lengths)), reference)
+        try:
+            reads = [read for read in islice(file, _READS_CHECKED) if read.reference_id >= 0]
+        except OSError as error:
+            cause = "is damaged, or was compressed against another reference" if file.is_cram else "is damaged"
+            raise DeluneError(f"{path}: the file {cause}. Copy or make it again.") from error
+        by_name = file.header.to_dict().get("HD", {}).get("SO") == "queryname"
+    if by_name or any(a > b for a, b in pairwise((read.reference_id, read.reference_start) for read in reads)):
+        raise DeluneError(f"{path}: not sorted by position. Sort it with `samtools sort`, then `samtools index` it.")
+    alignments = Alignments(path, index or _find_index(path), reference.path)
+    _check_index(alignments, reads)
+    return alignments
+
+
+def _open(path: Path, reference: Reference) -> pysam.AlignmentFile:
+    try:
+        file = pysam.AlignmentFile(str(path), check_sq=False, reference_filename=str(reference.path))
+    except (OSError, ValueError) as error:
+        if "truncated" in str(error):
+            raise DeluneError(f"{path}: the file is truncated. Copy or make it again.") from error
+        raise DeluneError(f"{path}: cannot be read as BAM or CRAM ({error}). Give aligned reads.") from error
+    if not (file.is_bam or file.is_cram):
+        raise DeluneError(f"{path}: not a BAM or CRAM file. Align the reads if need be, and run `samtools sort`.")
+    if not file.references:
+        raise DeluneError(f"{path}: the reads are not aligned. Align them to the reference, then sort and index.")
+    return file
+
+
+def _find_index(path: Path) -> Path:
+    for suffix in (".csi", ".bai", ".crai"):
+        for index in (Path(f"{path}{suffix}"), path.with_suffix(suffix)):
+            if index.is_file():
+                return index
+    raise DeluneError(f"{path}: has no index beside it. Make one with `samtools index`.")
+
+
+def _check_index(alignments: Alignments, first_reads: list[pysam.AlignedSegment]) -> None:
+    """An index left over from an older file would lose reads without a word."""
+    stale = DeluneError(f"{alignments.index}: not an index of {alignments.path}. Make it again with `samtools index`.")
+    try:
+        for read in first_reads[:1] + first_reads[-1:]:
+            place = Window(str(read.reference_name), read.reference_start, read.reference_start + 1)
+            if not any(found.query_name == read.query_name for found in alignments.fetch(place)):
+                raise stale
+        alignments.file.check_index()
+    except (OSError, ValueError, DeluneError) as error:
+        raise stale from error
+
+
+def _check_lengths(path: Path, lengths: dict[str, int], reference: Reference) -> None:
+    for contig, length in lengths.items():
+        if reference.lengths.get(contig, length) != length:
+            raise DeluneError(
+                f"{path}: contig {contig} is {length:,} bases long here, but {reference.lengths[contig]:,} in "
+                f"{reference.path.name}. Give the reference that the reads were aligned to."
+            )
+    if lengths.keys().isdisjoint(reference.lengths):
+        raise _missing_contig(path, next(iter(lengths)), reference)
+
+
+def _missing_contig(path: Path, contig: str, reference: Reference) -> DeluneError:
+    return DeluneError(
+        f"{path}: contig {contig} is not in {reference.path.name} ({name_hint(contig, reference.lengths)}). "
+        "Use the reference that the reads were aligned to, and its contig names."
+    )
+
+
+def check_regions(path: Path, regions: Regions, reference: Reference) -> None:
+    for contig, intervals in regions.intervals.items():
+        if contig not in reference.lengths:
+            raise _missing_contig(path, contig, reference)
+        if intervals[-1, 0] >= reference.lengths[contig]:
+            raise DeluneError(
+                f"{path}: an interval starts at {intervals[-1, 0]:,}, beyond the end of {contig} in "
+                f"{reference.path.name}. Give regions on that reference."
+            )
+
+
+def contigs_with_reads(alignments: Alignments, reference: Reference, wanted: Collection[str] | None) -> list[str]:
+    """In the reference's order. Reads on a wanted contig that the reference lacks are an error."""
+    file = alignments.file
+    if file.is_cram:  # Its index holds no counts.
+        used = {name for name in file.references if name in reference.lengths or _has_reads(alignments, name)}
+    else:
+        used = {counts.contig for counts in file.get_index_statistics() if counts.total}
+    used = used if wanted is None else used.intersection(wanted)
+    for contig in sorted(used.difference(reference.lengths)):
+        raise _missing_contig(alignments.path, contig, reference)
+    return [contig for contig in reference.lengths if contig in used]
+
+
+def _has_reads(alignments: Alignments, contig: str) -> bool:
+    return any(True for _ in alignments.fetch(Window(contig, 0, alignments.file.get_reference_length(contig))))
+
+
+def sample_name(alignments: Alignments, given: str | None) -> str:
+    named = sorted({group["SM"] for group in alignments.file.header.to_dict().get("RG", []) if group.get("SM")})
+    if given is None and len(named) > 1:
+        raise DeluneError(
+            f"{alignments.path}: its read groups name {len(named)} samples ({', '.join(named[:3])}). "
+            "Split the file by sample, or give --sample if they are one individual."
+        )
+    name = given if given is not None else named[0] if named else alignments.path.stem
+    if not name.strip() or not name.isprintable():
+        raise DeluneError(f"{alignments.path}: {name!r} cannot name a sample in a VCF. Give another with --sample.")
+    return name

@@ -1,0 +1,105 @@
+"""The plan of a run: checked inputs, a model, and the windows to call."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from delune.calling.inputs import check_regions, checked_alignments, contigs_with_reads, sample_name
+from delune.calling.model_choice import choose_model
+from delune.files import require_file
+from delune.genome.reference import Reference, indexed_reference
+from delune.genome.regions import Regions, read_bed
+from delune.genome.windows import MARGIN, Window, windows_over
+from delune.models.folder import Model, bundled_folder
+from delune.reads.alignments import FLAG_NAMES, Alignments
+from delune.variants.vcf import header
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. The names are those of the options."""
+
+    bam: Path
+    ref: Path
+    index: Path | None = None
+    sample: str | None = None
+    platform: str | None = None
+    model: str | None = None
+    bundled: Path | None = None
+    regions: Path | None = None
+    min_mq: int | None = None
+    min_af: float | None = None
+    min_qual: float = 2
+    pileup_only: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that the stages need besides the reads, the reference and the model. It holds no paths."""
+
+    sample: str
+    model_name: str
+    model_reason: str
+    header: str
+    windows: list[Window]
+    regions: Regions | None
+    min_qual: float
+    pileup_only: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    alignments: Alignments
+    reference: Reference
+    model: Model
+
+
+def prepare(request: Request, work: Path) -> Job:
+    """Check every input and choose the model. Only a missing FASTA index is written, in `work`."""
+    reference = indexed_reference(request.ref, work)
+    alignments = checked_alignments(request.bam, request.index, reference)
+    regions = None
+    if request.regions is not None:
+        require_file(request.regions, "--regions")
+        regions = read_bed(request.regions)
+        check_regions(request.regions, regions, reference)
+    windows = [
+        window
+        for contig in contigs_with_reads(alignments, reference, regions and regions.intervals)
+        for window in windows_over(contig, 0, reference.lengths[contig])
+        # A site that starts in one window can reach into the next.
+        if regions is None or len(regions.within(contig, window.start, window.end + MARGIN))
+    ]
+    bundled = request.bundled or bundled_folder()
+    model, reason = choose_model(alignments, windows, bundled, request.model, request.platform)
+    model = _with_thresholds(model, request)
+    log.info("Model %s: %s.", model.name, reason)
+    sample = sample_name(alignments, request.sample)
+    text = header(sample, reference.lengths, request.min_qual, _notes(model, reason))
+    plan = Plan(sample, model.name, reason, text, windows, regions, request.min_qual, request.pileup_only)
+    return Job(plan, alignments, reference, model)
+
+
+def _with_thresholds(model: Model, request: Request) -> Model:
+    if request.min_mq is not None:
+        model = replace(model, read_filter=replace(model.read_filter, min_mq=request.min_mq))
+    if request.min_af is not None:
+        rule = replace(model.candidates, snp_min_af=request.min_af, indel_min_af=request.min_af)
+        model = replace(model, candidates=rule)
+    return model
+
+
+def _notes(model: Model, reason: str) -> dict[str, str]:
+    filters, rule = model.read_filter, model.candidates
+    dropped = [name for bit, name in FLAG_NAMES.items() if filters.dropped_flags & bit]
+    training = model.training.get("summary", "not recorded")
+    log.info("It was trained on: %s.", training)
+    return {
+        "model": f"{model.name} ({reason})",
+        "model_training": training,
+        "read_filters": f"{', '.join(dropped)}, mapping quality below {filters.min_mq}",
+        "candidates": f"depth {rule.min_depth}, SNP fraction {rule.snp_min_af:g}, indel fraction {rule.indel_min_af:g}",
+    }

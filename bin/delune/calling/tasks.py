@@ -1,0 +1,23 @@
+"""The files that the pipeline's tasks hand to each other. They last for one run, and have no stable format.
+
+A plan folder holds the plan, the model with the run's thresholds, and the compiled kernels. Every other file is a
+stream with one item for each window of a chunk.
+"""
+
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+def read_items(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:
+        while file.peek(1):
+            yield pickle.load(file)
+
+
+@contextmanager
+def item_writer(path: Path) -> Iterator[Callable[[Any], None]]:
+    with path.open("wb") as file:
+        yield lambda item: pickle.dump(item, file)

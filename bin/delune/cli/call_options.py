@@ -1,0 +1,49 @@
+"""The options that `delune call` and the pipeline's first task share."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from delune.cli.options import add_option, bounded
+
+if TYPE_CHECKING:
+    from delune.calling.plan import Request
+
+PLATFORMS = ("ont", "hifi", "illumina")
+
+
+def add_call_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--bam", type=Path, required=True, help="aligned reads: a sorted, indexed BAM or CRAM")
+    parser.add_argument("--ref", type=Path, required=True, help="the reference FASTA, plain or bgzipped")
+    parser.add_argument("--sample", help="the name in the VCF (default: the header's SM, else the file's name)")
+    parser.add_argument(
+        "--platform", type=str.lower, choices=PLATFORMS, help="default: from the header, else the reads"
+    )
+    parser.add_argument("--model", help="a bundled model's name, or a model folder (default: the one that fits)")
+    parser.add_argument("--regions", type=Path, metavar="BED", help="call only in these intervals")
+    add_option(parser, "min_mq", type=bounded(int, 0, 255), metavar="N", help="least mapping quality (default: 5)")
+    add_option(
+        parser,
+        "min_af",
+        type=bounded(float, 0, 1),
+        metavar="X",
+        help="least share of reads for a candidate allele (default: the model's)",
+    )
+    add_option(parser, "min_qual", type=bounded(float, 0), metavar="X", help="least QUAL to pass (default: 2)")
+    add_option(parser, "pileup_only", action="store_true", help="stop after the first stage")
+    add_option(
+        parser,
+        "chunk_size",
+        type=bounded(int, 1),
+        default=500_000,
+        metavar="N",
+        help="bases in a task, rounded up to whole windows; it changes no call",
+    )
+
+
+def request_from(arguments: argparse.Namespace) -> "Request":
+    from delune.calling.plan import Request
+
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(Request)}
+    return Request(**{name: value for name, value in given.items() if value is not None})
