@@ -16,4 +16,5 @@ def export_onnx(network: keras.Model, path: Path) -> None:
         network.export(str(path), format="onnx", input_signature=[signature], verbose=False)
     exported = onnx.load(path)
     onnx.helper.strip_doc_string(exported)
+    onnx.checker.check_model(exported)  # The converter only logs an operation that it cannot translate.
     onnx.save(exported, path)

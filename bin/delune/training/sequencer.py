@@ -1,0 +1,111 @@
+"""The kernel that reads a haplotype with errors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from delune.genome.sequence import BASE_INDEX, BASE_LETTER
+from delune.kernel import kernel
+from delune.ragged import row
+from delune.reads.batch import DELETION, INSERTION, NO_QUALITY
+from delune.training.error_profile import FURTHER, SHORTER, SLIP_RATE, SUBSTITUTION, ErrorProfile, snippet_class
+
+
+class Template(NamedTuple):
+    """A haplotype, and for each of its positions the biases that all reads share there."""
+
+    bases: np.ndarray
+    tracts: np.ndarray  # (position, 2): the length and period of a repeat that starts here, else zeros
+    slip_bias: np.ndarray  # (position, strand, 2): added to the log odds of SLIP_RATE and SHORTER
+    hot_spots: np.ndarray  # (position, 4): the kind, the rate on each strand, and which wrong base is read
+    error_scale: float
+
+
+@kernel
+def sequence_read(
+    template: Template, profile: ErrorProfile, start: int, end: int, trace: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The bases and qualities of a read from `start` to `end`, with the strand and qualities of a real one."""
+    source, tracts, hot_spots, rates = template.bases, template.tracts, template.hot_spots, profile.rates
+    real, strand = row(profile.traces, trace), profile.trace_strands[trace]
+    bases, qualities = np.empty(2 * (end - start) + 400, np.uint8), np.empty(2 * (end - start) + 400, np.uint8)
+    position, used, tract_end = start, 0, 0
+    while position < end and used < len(bases) - 300:
+        quality = real[(position - start) % len(real)]
+        if tracts[position, 0]:
+            length, period = tracts[position, 0], tracts[position, 1]
+            size = length + period * _slip(template, profile, position, strand, rng)
+            group = snippet_class(length, period, strand, size != length)
+            first, last = profile.first_snippet[group], profile.first_snippet[group + 1]
+            snippet = row(profile.snippets, rng.integers(first, last)) if first < last else real[:0]
+            own = len(snippet) == 0 or (size == length and (length < 6 or period > 1)) or quality == NO_QUALITY
+            for step in range(min(size, end - position)):
+                bases[used] = source[position + step % period]
+                qualities[used] = (
+                    real[(position - start + step) % len(real)] if own else snippet[_stretch(step, size, len(snippet))]
+                )
+                if rng.random() < rates[qualities[used], SUBSTITUTION] * template.error_scale * (1 if own else 0.5):
+                    bases[used] = _wrong_base(bases[used], rng.random())
+                used += 1
+            position = tract_end = position + length
+            continue
+        kind, which = -1, rng.random()
+        if hot_spots[position, 1 + strand] > which:
+            kind, which = int(hot_spots[position, 0]), hot_spots[position, 3]
+            if quality != NO_QUALITY and rng.random() < 0.85:
+                quality = profile.error_qualities[rng.integers(0, len(profile.error_qualities))]
+        else:
+            for error in range(3):
+                which -= rates[quality, error] * template.error_scale
+                if which < 0:
+                    kind, which = error, rng.random()
+                    break
+        if kind == DELETION and position != tract_end:
+            position += 1
+            while position < end and rng.random() < profile.longer[DELETION]:
+                position += 1
+            if position >= end or tracts[position, 0]:
+                continue
+        for step in range(20 * (kind == INSERTION)):
+            repeats = step == 0 and which < 0.5
+            bases[used] = (
+                source[position] if repeats else _wrong_base(source[position], rng.random() if step else 2 * which - 1)
+            )
+            qualities[used] = quality
+            used += 1
+            if rng.random() >= profile.longer[INSERTION]:
+                break
+        bases[used] = _wrong_base(source[position], which) if kind == SUBSTITUTION else source[position]
+        qualities[used] = quality
+        used, position = used + 1, position + 1
+    return bases[:used], qualities[:used]
+
+
+@kernel
+def _slip(template: Template, profile: ErrorProfile, position: int, strand: int, rng: np.random.Generator) -> int:
+    """The units by which one read misjudges the repeat at `position`."""
+    length, period = template.tracts[position, 0], template.tracts[position, 1]
+    curves, size = profile.slippage[min(period, 3) - 1], np.log(min(length, 45) / 10)
+    odds = curves[SLIP_RATE, 0] + curves[SLIP_RATE, 1] * size + template.slip_bias[position, strand, SLIP_RATE]
+    if rng.random() > min(0.9, 1 / (1 + np.exp(-odds))):
+        return 0
+    further = curves[FURTHER, 0] + curves[FURTHER, 1] * size + template.slip_bias[position, strand, SLIP_RATE] / 2
+    units = 1
+    while units < min(12, length // period - 1) and rng.random() < min(0.65, 1 / (1 + np.exp(-further))):
+        units += 1
+    shorter = curves[SHORTER, 0] + curves[SHORTER, 1] * size + template.slip_bias[position, strand, SHORTER]
+    return -units if rng.random() < 1 / (1 + np.exp(-shorter)) else units
+
+
+@kernel
+def _stretch(step: int, size: int, available: int) -> int:
+    """Which of a snippet's qualities goes at `step`. The ends, which say most, stay the ends and are not repeated."""
+    if step == 0 or step == size - 1:
+        return 0 if step == 0 else available - 1
+    return 1 + (step - 1) * (available - 2) // (size - 2)
+
+
+@kernel
+def _wrong_base(letter: int, which: float) -> int:
+    """`which` is uniform from 0 to 1. Half of the errors are transitions."""
+    return BASE_LETTER[(BASE_INDEX[letter] & 3) ^ (2 if which < 0.5 else 1 if which < 0.75 else 3)]
