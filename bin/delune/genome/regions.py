@@ -61,7 +61,7 @@ def overlapping(intervals: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> 
 
 
 def read_bed(path: Path) -> Regions:
-    """Read a BED file, plain or compressed. Comments, `track` lines, and titles above the first interval are skipped."""
+    """Read a BED file, plain or compressed. Comments, `track` lines and titles at the top are skipped."""
     spans: list[tuple[str, int, int]] = []
     try:
         with xopen(path, encoding="utf-8-sig", threads=0) as lines:
