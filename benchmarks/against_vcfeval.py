@@ -4,6 +4,7 @@ import argparse
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pysam
@@ -21,10 +22,9 @@ def call_with_bcftools(folder: Path, vcf: Path) -> None:
     pysam.tabix_index(str(vcf), preset="vcf")
 
 
-def call_with_delune(folder: Path, vcf: Path) -> None:
-    # No bundled model is meant for CLR reads, but poor calls test the matching as well as good ones.
-    model = ["--model", "ont"] if "clr" in folder.name.split("_") else []
-    run(*DELUNE, "call", "--bam", folder / "reads.bam", "--ref", folder / "ref.fa.gz", "--output", vcf, *model)
+def call_with_delune(folder: Path, vcf: Path, model: str | None) -> None:
+    options = ["--threads=1", *([f"--model={model}"] if model else [])]
+    run(*DELUNE, "call", "--bam", folder / "reads.bam", "--ref", folder / "ref.fa.gz", "--output", vcf, *options)
 
 
 def normalised(files: Files, work: Path) -> Files:
@@ -64,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="folders of reads.bam, ref.fa.gz, truth.vcf.gz and confident.bed")
     parser.add_argument("--caller", choices=["bcftools", "delune"], default="bcftools")
+    parser.add_argument("--model", help="Delune's model for every set; poor calls test the matching as well as good")
     parser.add_argument("--keep", type=Path, help="keep each set's calls here, and reuse those that are")
     parser.add_argument("--details", action="store_true", help="list the variants that are judged differently")
     parser.add_argument("--normalise", action="store_true", help="trim and left-align the calls with bcftools first")
@@ -73,13 +74,14 @@ def main() -> None:
         sys.exit("RTG Tools is not on PATH. Name its launcher with --rtg.")
     print("| set (delune / vcfeval) | truth TP | FN | query TP | FP | largest difference |\n" + "|---" * 6 + "|")
     pysam.set_verbosity(0)
+    call = call_with_bcftools if arguments.caller == "bcftools" else partial(call_with_delune, model=arguments.model)
     differences = []
     for folder in sorted(truth.parent for truth in arguments.data.glob("*/truth.vcf.gz")):
         with tempfile.TemporaryDirectory() as work:
             vcf = (arguments.keep or Path(work)) / arguments.caller / folder.name / "calls.vcf.gz"
             if not vcf.exists():
                 vcf.parent.mkdir(parents=True, exist_ok=True)
-                (call_with_bcftools if arguments.caller == "bcftools" else call_with_delune)(folder, vcf)
+                call(folder, vcf)
             files = Files(vcf, folder / "truth.vcf.gz", folder / "confident.bed", folder / "ref.fa.gz")
             files = normalised(files, Path(work)) if arguments.normalise else files
             differences.append(compare(arguments.rtg, files, Path(work), folder.name, arguments.details))

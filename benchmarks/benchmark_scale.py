@@ -94,12 +94,16 @@ def main() -> None:
             # A child's peak memory starts from its parent's, so this process has to stay small.
             with ProcessPoolExecutor(1) as pool:
                 pool.submit(synthesize, folder, arguments.variants, arguments.contigs, arguments.spacing).result()
-        print("| program | core-seconds | peak MB | truth TP | FN | query TP | FP |\n" + "|---" * 7 + "|")
-        show("delune benchmark", run_builtin(files, work / "builtin"), builtin_counts(work / "builtin"))
-        if arguments.rtg:
-            show("vcfeval", run_vcfeval(arguments.rtg, files, work / "vcfeval"), vcfeval_counts(work / "vcfeval"))
-        else:
-            print("vcfeval was not timed: RTG Tools is not on PATH, and --rtg was not given.")
+        report(files, work, arguments.rtg)
+
+
+def report(files: Files, work: Path, rtg: str | None) -> None:
+    print("| program | core-seconds | peak MB | truth TP | FN | query TP | FP |\n" + "|---" * 7 + "|")
+    show("delune benchmark", run_builtin(files, work / "builtin"), builtin_counts(work / "builtin"))
+    if rtg:
+        show("vcfeval", run_vcfeval(rtg, files, work / "vcfeval"), vcfeval_counts(work / "vcfeval"))
+    else:
+        print("vcfeval was not timed: RTG Tools is not on PATH, and --rtg was not given.")
 
 
 def show(program: str, cost: Cost, counts: list[int]) -> None:

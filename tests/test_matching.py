@@ -35,6 +35,13 @@ CASES = {
     "two records as 1/2": ("5 G T 0/1; 5 G C 0/1", "5 G T,C 1/2", (2, 0, 1, 0)),
     "half of a 1/2": ("5 G T,C 1/2", "5 G T 0/1", (0, 1, 0, 1)),
     "a 1/2 that is half true": ("5 G T 0/1", "5 G T,C 1/2", (0, 1, 0, 1)),
+    "a false 1/2 of overlapping deletions": ("", "17 GTC G,GT 1/2", (0, 0, 0, 1)),
+    "overlapping deletions as two records": ("", "17 GTC G 0/1; 18 TC T 0/1", (0, 0, 0, 1)),
+    "a SNP between two alleles": (
+        "10 C CA 1|0; 13 A G 0|1; 14 AA A 0|1",
+        "10 C CA 1|0; 13 A G 0|1; 14 AA A 0|1",
+        (3, 0, 3, 0),
+    ),
     "SNP opposite a deletion": ("4 AGCA A 0/1; 6 C T 0/1", "4 AGCA A 0/1; 6 C T,* 1/2", (2, 0, 2, 0)),
     "overlap that no genome has": ("4 AGCA A 1/1; 6 C T 1/1", "4 AGCA A 1/1; 6 C T 1/1", (1, 1, 1, 1)),
     "SNP on an indel's anchor": ("10 C T 1/1; 10 CA C 1/1", "10 CA T 1/1", (2, 0, 2, 0)),

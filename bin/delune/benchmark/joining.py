@@ -7,19 +7,17 @@ from delune.variants.reading import Records
 
 
 def join_alleles(bases: np.ndarray, records: Records) -> Records:
-    """Pair heterozygous SNPs at one base, and heterozygous indels that left-align to one place."""
+    """Pair heterozygous SNPs at one base, and heterozygous indels that start together or overlap when left-aligned."""
     variants = records.variants
-    edits = variants.genotypes.max(axis=1)
-    shifts = left_shifts(bases, variants)
-    sites = ((variants.starts - shifts).astype(np.int64) * 2 + (growth(variants) != 0))[edits] * 2 + records.passed
-    hets = np.flatnonzero((variants.genotypes == NO_EDIT).any(axis=1))
-    hets = hets[np.argsort(sites[hets], kind="stable")]
+    edits, shifts, taken = variants.genotypes.max(axis=1), left_shifts(bases, variants), np.sort(variants.starts)
     genotypes, quals, kept = variants.genotypes.copy(), records.quals.copy(), np.ones(len(edits), bool)
-    for place in np.flatnonzero(np.diff(sites[hets]) == 0):
-        one, two = hets[place : place + 2]
-        if kept[one] and _on_different_haplotypes(records, one, two):
+    for pair in _rivals(records, edits, shifts):
+        one, two = pair[np.argsort(variants.starts[edits[pair]])]
+        first, last = np.searchsorted(taken, variants.starts[edits[[one, two]]])
+        # The search visits a variant once, so it could not put a third one between the two alleles.
+        if kept[pair].all() and last - first <= 1 and _on_different_haplotypes(records, one, two):
             genotypes[one] = edits[one], edits[one if _same_change(variants, shifts, edits[one], edits[two]) else two]
-            quals[one], kept[two] = min(quals[one], quals[two]), False
+            quals[one], kept[two] = quals[pair].min(), False
     return records._replace(
         variants=variants._replace(genotypes=genotypes[kept]),
         quals=quals[kept],
@@ -28,10 +26,23 @@ def join_alleles(bases: np.ndarray, records: Records) -> Records:
     )
 
 
+def _rivals(records: Records, edits: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """The (n, 2) heterozygous neighbours of one type and filter status that claim the same place."""
+    variants = records.variants
+    starts, ends = (variants.starts - shifts)[edits], (variants.ends - shifts)[edits]
+    groups = (growth(variants) != 0)[edits] * np.int8(2) + records.passed
+    hets = np.flatnonzero((variants.genotypes == NO_EDIT).any(axis=1))
+    hets = hets[np.lexsort((ends[hets], starts[hets], groups[hets]))]
+    one, two = hets[:-1], hets[1:]
+    rival = (groups[one] == groups[two]) & ((starts[two] == starts[one]) | (starts[two] < ends[one]))
+    return np.column_stack([one[rival], two[rival]])
+
+
 def _on_different_haplotypes(records: Records, one: int, two: int) -> bool:
-    """Two indels apart in a repeat may be halves of one, unless their phase says otherwise."""
-    starts, _, _, genotypes = records.variants
-    if starts[genotypes[one].max()] == starts[genotypes[two].max()]:
+    """Two indels apart in a repeat may be halves of one, unless their phase says otherwise. `one` starts first."""
+    starts, ends, _, genotypes = records.variants
+    first, second = genotypes[one].max(), genotypes[two].max()
+    if starts[second] == starts[first] or starts[second] < ends[first]:
         return True
     return records.phased[one] and records.phased[two] and genotypes[one].argmax() != genotypes[two].argmax()
 
@@ -39,7 +50,8 @@ def _on_different_haplotypes(records: Records, one: int, two: int) -> bool:
 def _same_change(variants: Variants, shifts: np.ndarray, one: int, two: int) -> bool:
     starts, ends, (values, offsets), _ = variants
     first, second = (np.roll(values[offsets[edit] : offsets[edit + 1]], shifts[edit]) for edit in (one, two))
-    return ends[one] - starts[one] == ends[two] - starts[two] and np.array_equal(first, second)
+    places = [(starts[edit] - shifts[edit], ends[edit] - shifts[edit]) for edit in (one, two)]
+    return places[0] == places[1] and np.array_equal(first, second)
 
 
 def clear_snps(bases: np.ndarray, records: Records) -> Records:
