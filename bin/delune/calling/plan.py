@@ -1,7 +1,7 @@
 """The plan of a run: checked inputs, a model, and the windows to call."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from delune.calling.inputs import check_regions, checked_alignments, contigs_with_reads, sample_name
@@ -33,6 +33,7 @@ class Request:
     min_af: float | None = None
     min_qual: float = 2
     pileup_only: bool = False
+    keep_first_stage: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Plan:
     regions: Regions | None
     min_qual: float
     pileup_only: bool
+    keep_first_stage: bool = False  # Whether the records from before the second stage are written too.
+    notes: dict[str, str] = field(default_factory=dict)  # The settings that the header and the report state.
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def prepare(request: Request, work: Path) -> Job:
         check_regions(request.regions, regions, reference)
     windows = [
         window
-        for contig in contigs_with_reads(alignments, reference, regions and regions.intervals)
+        for contig in contigs_with_reads(alignments, reference, regions.intervals if regions else None)
         for window in windows_over(contig, 0, reference.lengths[contig])
         # A site that starts in one window can reach into the next.
         if regions is None or len(regions.within(contig, window.start, window.end + MARGIN))
@@ -78,9 +81,22 @@ def prepare(request: Request, work: Path) -> Job:
     model = _with_thresholds(model, request)
     log.info("Model %s: %s.", model.name, reason)
     sample = sample_name(alignments, request.sample)
-    text = header(sample, reference.lengths, request.min_qual, _notes(model, reason))
-    plan = Plan(sample, model.name, reason, text, windows, regions, request.min_qual, request.pileup_only)
+    notes = _notes(model, reason)
+    text = header(sample, reference.lengths, request.min_qual, notes)
+    keep = request.keep_first_stage and not request.pileup_only
+    plan = Plan(sample, model.name, reason, text, windows, regions, request.min_qual, request.pileup_only, keep, notes)
     return Job(plan, alignments, reference, model)
+
+
+def subsampled(job: Job, fraction: float) -> Job:
+    """The same job on a share of the molecules, which its header states."""
+    notes = job.plan.notes | {"subsample": f"{fraction:.2%} of the molecules"}
+    text = header(job.plan.sample, job.reference.lengths, job.plan.min_qual, notes)
+    return replace(
+        job,
+        plan=replace(job.plan, header=text, notes=notes, keep_first_stage=False),
+        model=replace(job.model, read_filter=replace(job.model.read_filter, fraction=fraction)),
+    )
 
 
 def _with_thresholds(model: Model, request: Request) -> Model:

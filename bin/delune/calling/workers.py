@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
+from typing import Any
 
-from delune.calling.plan import Job
+from delune.calling.plan import Job, Plan
 from delune.errors import DeluneError
 from delune.genome.windows import Window
+from delune.models.folder import Model
 from delune.stages.full_alignment import call_again
 from delune.stages.merge import WindowRecords, window_records
-from delune.stages.phase import phase
-from delune.stages.pileup import call_pileup, read_window
+from delune.stages.phase import Phasing, phase
+from delune.stages.pileup import WindowCalls, call_pileup, read_window
 
 _job: Job  # of a worker process
 
@@ -22,8 +24,16 @@ def call_window(job: Job, window: Window) -> WindowRecords:
     calls, snps, evidence = call_pileup(
         *read_window(job.alignments, job.reference, model, window), model, plan.pileup_only
     )
-    calls, second = (calls, []) if plan.pileup_only else call_again(calls, evidence, phase(snps), model)
-    return window_records(calls, second, plan.min_qual, plan.regions)
+    if plan.pileup_only:
+        return window_records(calls, [], plan.min_qual, plan.regions)
+    return finish_window(plan, model, calls, evidence, phase(snps))
+
+
+def finish_window(plan: Plan, model: Model, calls: WindowCalls, evidence: Any, phasing: Phasing) -> WindowRecords:
+    """The second stage, and the window's records."""
+    first_stage = window_records(calls, [], plan.min_qual, plan.regions).text if plan.keep_first_stage else ""
+    records = window_records(*call_again(calls, evidence, phasing, model), plan.min_qual, plan.regions)
+    return records._replace(first_stage=first_stage)
 
 
 def call_chunks(job: Job, chunks: list[list[Window]], processes: int) -> Iterator[WindowRecords]:

@@ -4,16 +4,33 @@ import argparse
 import logging
 import os
 import time
+from collections import Counter
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from delune.cli.call_options import add_call_options, request_from
-from delune.cli.options import bounded
+from delune.cli.call_options import add_call_options, depths, request_from
+from delune.cli.options import add_option, bounded
 from delune.errors import DeluneError
 from delune.files import refuse_overwriting, scratch_in
+
+if TYPE_CHECKING:
+    from delune.benchmark.scoring import Scorer
+    from delune.calling.plan import Job
 
 log = logging.getLogger(__name__)
 
 _MAX_DEFAULT_THREADS = 8  # A login node has hundreds of cores, and they are not all this user's.
+_INPUTS = {
+    "bam": "Reads",
+    "ref": "Reference",
+    "regions": "Regions",
+    "truth": "Truth",
+    "confident": "Confident regions",
+    "stratification": "Stratification",
+    "low_complexity": "Low complexity",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,34 +44,86 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="default: %(default)s",
     )
+    group = parser.add_argument_group("benchmark")
+    for name, kind, metavar, text in [
+        ("truth", Path, "VCF", "score the calls against these true variants; needs --confident"),
+        ("confident", Path, "BED", "the regions in which the truth is complete"),
+        ("stratification", Path, "TSV", "subsets to score apart: a name, a tab and a BED file on each line"),
+        ("low_complexity", Path, "BED", "low-complexity regions (default: the reference's short repeats)"),
+        ("truth_sample", str, "NAME", "the truth's sample, if it has several (default: the calls')"),
+        ("coverages", depths, "10,20,30", "also subsample the reads to these depths, and call and score each"),
+    ]:
+        add_option(group, name, type=kind, metavar=metavar, help=text)
 
 
 def run(arguments: argparse.Namespace) -> None:
     started, output = time.monotonic(), arguments.output
+    _check_options(arguments)
+
+    from delune.benchmark.report import Sources, write_report
+    from delune.calling.plan import prepare
+    from delune.calling.summary import RUN, describe, sibling
+
+    inputs = {label: path for name, label in _INPUTS.items() if (path := getattr(arguments, name))}
+    summary, report = sibling(output, RUN), sibling(output, ".report.html")
+    refuse_overwriting([output, summary, report], inputs.values())
+    with scratch_in(output.parent) as scratch:
+        job = prepare(replace(request_from(arguments), keep_first_stage=bool(arguments.truth)), scratch)
+        scorer = _checked_scorer(arguments, job, scratch) if arguments.truth else None
+        call = partial(_call, arguments, scratch)
+        log.info("%s", describe(job.plan, call(job, output)))
+        report.unlink(missing_ok=True)  # An earlier run's must not outlast its calls, should the benchmark fail.
+        sources = Sources(summary)
+        if scorer:
+            sources = Sources(summary, _score(scorer), scorer.first_stage(), list(scorer.coverages(call)))
+        write_report(report, sources, {label: path.name for label, path in inputs.items()})
+    log.info("Wrote %s and %s in %.1f s.", output, report, time.monotonic() - started)
+
+
+def _check_options(arguments: argparse.Namespace) -> None:
+    output = arguments.output
     if not output.name.endswith(".vcf.gz") or output.is_dir():
         raise DeluneError(f"{output}: the output is a bgzipped VCF file. Give --output a name that ends in .vcf.gz.")
-    refuse_overwriting([output], [arguments.bam, arguments.ref, arguments.regions])
+    if arguments.truth and not arguments.confident:
+        raise DeluneError(f"{arguments.truth}: a truth set needs its confident regions. Give them with --confident.")
+    for name in ("confident", "stratification", "low_complexity", "truth_sample", "coverages"):
+        if getattr(arguments, name) and not arguments.truth:
+            raise DeluneError(f"--{name.replace('_', '-')} is for scoring the calls. Give a truth set with --truth.")
 
+
+def _call(arguments: argparse.Namespace, scratch: Path, job: "Job", output: Path) -> Counter[str]:
     from tqdm import tqdm
 
-    from delune.calling.plan import prepare
-    from delune.calling.summary import describe, write_summary
+    from delune.calling.summary import write_calls
     from delune.calling.warm_up import warm_up
     from delune.calling.workers import call_chunks
     from delune.genome.windows import chunks_of
-    from delune.stages.merge import merge
 
-    with scratch_in(output.parent) as scratch:
-        job = prepare(request_from(arguments), scratch)
-        plan = job.plan
-        chunks = chunks_of(plan.windows, arguments.chunk_size)
-        processes = min(arguments.threads, len(chunks))
-        if processes > 1:
-            warm_up(job.model)
-        tqdm.monitor_interval = 0  # Its monitor is a thread, and threads do not survive a fork.
-        parts = tqdm(
-            call_chunks(job, chunks, processes), "Calling", len(plan.windows), leave=False, unit="window", disable=None
-        )
-        tally = merge(plan.header, plan.windows, parts, job.reference, scratch, output)
-        write_summary(plan, tally, scratch, output)
-    log.info("%s\nWrote %s in %.1f s.", describe(plan, tally), output, time.monotonic() - started)
+    plan = job.plan
+    chunks = chunks_of(plan.windows, arguments.chunk_size)
+    processes = min(arguments.threads, len(chunks))
+    if processes > 1:
+        warm_up(job.model)
+    tqdm.monitor_interval = 0  # Its monitor is a thread, and threads do not survive a fork.
+    parts = call_chunks(job, chunks, processes)
+    progress = tqdm(parts, f"Calling {output.name}", len(plan.windows), leave=False, unit="window", disable=None)
+    return write_calls(plan, progress, job.reference, scratch, output)
+
+
+def _checked_scorer(arguments: argparse.Namespace, job: "Job", scratch: Path) -> "Scorer":
+    from delune.benchmark.run import Inputs
+    from delune.benchmark.scoring import Scorer
+
+    optional = {name: getattr(arguments, name) for name in ("regions", "stratification", "low_complexity")}
+    inputs = Inputs(arguments.output, arguments.truth, arguments.confident, job.reference.path, **optional)
+    scorer = Scorer(job, inputs, arguments.truth_sample, arguments.coverages or [], scratch)
+    scorer.check()
+    return scorer
+
+
+def _score(scorer: "Scorer") -> list[Path]:
+    from delune.benchmark.tables import printed
+
+    result = scorer.calls()
+    log.info("\n%s\n", printed(result.scores))
+    return list(result.files.values())

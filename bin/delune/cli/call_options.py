@@ -42,6 +42,28 @@ def add_call_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_truth_options(parser: argparse.ArgumentParser) -> None:
+    """What the pipeline's first task takes when the calls are to be benchmarked."""
+    add_option(parser, "keep_first_stage", action="store_true", help="have the merge write NAME.pileup.vcf.gz too")
+    parser.add_argument(
+        "--coverage",
+        type=depth,
+        metavar="DEPTH",
+        help="subsample to this depth, and write OUTDIR/DEPTHx.depth.json for the report; "
+        "if the reads are less deep than that, plan/ and chunks/ stay empty and the exit status is 0",
+    )
+    parser.add_argument("--confident", type=Path, metavar="BED", help="where --coverage measures the reads' depth")
+
+
+def depth(text: str) -> float:
+    """A depth such as 10, 7.5 or 30x."""
+    return bounded(float, 0.1, 1_000_000)(text.strip().lower().removesuffix("x"))
+
+
+def depths(text: str) -> list[float]:
+    return sorted({depth(each) for each in text.split(",")})
+
+
 def request_from(arguments: argparse.Namespace) -> "Request":
     from delune.calling.plan import Request
 

@@ -13,12 +13,11 @@ def run(arguments: argparse.Namespace) -> None:
     plan = open_plan(arguments.plan)
 
     from delune.calling.tasks import item_writer, read_items
+    from delune.calling.workers import finish_window
     from delune.models.folder import load_model
-    from delune.stages.full_alignment import call_again
-    from delune.stages.merge import window_records
 
     model = load_model(arguments.plan / "model")
     windows = zip(read_items(arguments.evidence), read_items(arguments.phasing), strict=True)
     with item_writer(arguments.output) as write:
         for (calls, evidence), phasing in windows:
-            write(window_records(*call_again(calls, evidence, phasing, model), plan.min_qual, plan.regions))
+            write(finish_window(plan, model, calls, evidence, phasing))

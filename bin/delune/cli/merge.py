@@ -1,4 +1,7 @@
-"""A pipeline task: join every chunk's records into one VCF."""
+"""A pipeline task: join every chunk's records into one VCF.
+
+Beside NAME.vcf.gz it writes NAME.run.json for the report and, if the plan keeps the first stage, NAME.pileup.vcf.gz.
+"""
 
 import argparse
 from pathlib import Path
@@ -15,13 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     plan = open_plan(arguments.plan)
 
-    from delune.calling.summary import describe, write_summary
+    from delune.calling.summary import describe, write_calls
     from delune.calling.tasks import read_items
     from delune.genome.reference import Reference
-    from delune.stages.merge import merge
 
     parts = (part for path in arguments.records for part in read_items(path))
     with scratch_in(arguments.output.parent) as scratch:
-        tally = merge(plan.header, plan.windows, parts, Reference(arguments.ref), scratch, arguments.output)
-        write_summary(plan, tally, scratch, arguments.output)
+        tally = write_calls(plan, parts, Reference(arguments.ref), scratch, arguments.output)
     print(describe(plan, tally))

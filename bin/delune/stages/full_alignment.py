@@ -18,9 +18,20 @@ def call_again(calls: WindowCalls, evidence: Any, phasing: Phasing, model: Model
     replaced = overlapping(union(second.spans), starts, starts + 1)
     standing = [site for site, gone in zip(calls.variants, replaced.tolist()) if not gone]
 
-    owned = (phasing.positions + calls.origin >= calls.window.start) & (
-        phasing.positions + calls.origin < calls.window.end
-    )
-    sizes = np.unique(phasing.phase_sets[owned], return_counts=True)[1]
-    calls.tally.update(phasing_snps=int(owned.sum()), phasing_snps_linked=int(sizes[sizes > 1].sum()))
+    _count_phasing(calls, phasing)
     return calls._replace(variants=standing), second.variants
+
+
+def _count_phasing(calls: WindowCalls, phasing: Phasing) -> None:
+    """A block is two or more SNPs of one phase set, within the window."""
+    positions = phasing.positions + calls.origin
+    owned = (positions >= calls.window.start) & (positions < calls.window.end)
+    positions, sets = positions[owned], phasing.phase_sets[owned]
+    _, firsts, sizes = np.unique(sets, return_index=True, return_counts=True)
+    lasts = np.unique(sets[::-1], return_index=True)[1]
+    calls.tally.update(
+        phasing_snps=len(positions),
+        phasing_snps_linked=int(sizes[sizes > 1].sum()),
+        phasing_blocks=int((sizes > 1).sum()),
+        phasing_block_bases=int((positions[::-1][lasts] - positions[firsts]).sum()),
+    )

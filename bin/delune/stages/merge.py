@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +15,17 @@ from delune.genome.regions import Regions, overlapping
 from delune.genome.windows import Window
 from delune.stages.pileup import WindowCalls
 from delune.variants.records import split_site
-from delune.variants.sites import Site
+from delune.variants.sites import Site, called_genotype
 from delune.variants.vcf import quality_of, record_line, write_vcf
+
+_TRANSITIONS = {"AG", "GA", "CT", "TC"}
 
 
 class WindowRecords(NamedTuple):
     window: Window
     text: str
-    tally: Counter[str]
+    tally: Counter[str]  # A histogram's bins are named `histogram:value`.
+    first_stage: str = ""  # The records as they were before the second stage, if the plan keeps them.
 
 
 def window_records(
@@ -42,14 +46,33 @@ def window_records(
         starts = origin + np.array([variant.start for variant, _ in variants], np.int64)
         inside = overlapping(regions.within(window.contig, origin, origin + len(calls.reference)), starts, starts + 1)
         variants = [pair for pair, kept in zip(variants, inside.tolist()) if kept]
-    lines = []
-    for variant, stage in variants:
-        passes = quality_of(variant) >= min_qual
-        lines.append(record_line(window.contig, origin, variant, stage, "PASS" if passes else "LowQual"))
-        snp = all(len(allele) == len(variant.alleles[0]) for allele in variant.alleles)
-        tally["low_quality" if not passes else "snps" if snp else "indels"] += 1
-        tally[f"records_from_{stage}"] += 1
+    quals = [quality_of(variant) for variant, _ in variants]
+    lines = [
+        record_line(window.contig, origin, variant, stage, "PASS" if qual >= min_qual else "LowQual")
+        for (variant, stage), qual in zip(variants, quals)
+    ]
+    passing = [variant for (variant, _), qual in zip(variants, quals) if qual >= min_qual]
+    tally["low_quality"] += len(variants) - len(passing)
+    tally["heterozygous"] += sum([first != second for first, second in map(called_genotype, passing)])
+    _count_each(tally, "records_from_", [stage for _, stage in variants])
+    _count_each(tally, "qual:", map(int, quals))
+    _count_each(tally, "variant_depth:", [variant.depth for variant in passing])
+    _count_alleles(tally, passing)
     return WindowRecords(window, "".join(lines), tally)
+
+
+def _count_each(tally: Counter[str], prefix: str, values: Iterable[int | str]) -> None:
+    tally.update({f"{prefix}{value}": number for value, number in Counter(values).items()})
+
+
+def _count_alleles(tally: Counter[str], variants: list[Site]) -> None:
+    for (ref, *alts), number in Counter([tuple(variant.alleles) for variant in variants]).items():
+        tally["snps" if all(len(alt) == len(ref) for alt in alts) else "indels"] += number
+        for alt in alts:
+            if len(alt) != len(ref):
+                tally[f"indel_length:{len(alt) - len(ref)}"] += number
+            elif len(ref) == 1:
+                tally["transitions" if ref + alt in _TRANSITIONS else "transversions"] += number
 
 
 def merge(
@@ -59,8 +82,12 @@ def merge(
     reference: Reference,
     scratch: Path,
     output: Path,
+    first_stage: Path | None = None,
 ) -> Counter[str]:
-    """Write the VCF, provided that `parts` are those of all the `windows`, in order. Return the summed tallies."""
+    """Write the VCF, provided that `parts` are those of all the `windows`, in order. Return the summed tallies.
+
+    `first_stage` names a second VCF, for the records that the parts kept from before the second stage.
+    """
     tally: Counter[str] = Counter()
 
     def text() -> Iterator[str]:
@@ -69,7 +96,12 @@ def merge(
             if part is None or part.window != window:
                 raise DeluneError(f"{output}: the chunks' calls are incomplete or out of order. Run the call again.")
             tally.update(part.tally)
+            kept.write(part.first_stage)
             yield part.text
 
-    write_vcf(text(), reference, scratch, output)
+    with TemporaryFile("w+", encoding="utf-8", dir=scratch) as kept:
+        write_vcf(text(), reference, scratch, output)
+        if first_stage is not None:
+            kept.seek(0)
+            write_vcf(chain([header], kept), reference, scratch, first_stage)
     return tally
