@@ -66,7 +66,7 @@ def test_depth_agrees_with_samtools_on_real_reads(shared, tmp_path, name):
 @pytest.fixture(scope="module")
 def called(tmp_path_factory):
     folder = tmp_path_factory.mktemp("coverages")
-    run("call", *READS, *TRUTH, "--coverages", "100,12x,6", "--output", folder / "calls.vcf.gz")
+    run("call", *READS, *TRUTH, "--threads", 2, "--coverages", "100,12x,6", "--output", folder / "calls.vcf.gz")
     return folder
 
 

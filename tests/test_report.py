@@ -204,3 +204,10 @@ def test_bad_input_leaves_no_report(tmp_path, options, message):
     with pytest.raises(SystemExit, match=message):
         run("report", *options, "--output", tmp_path / "report.html")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("highest", [0, 1, 41, 79, 81, 201, 399, 801, 5000, 123_456])
+def test_a_histogram_ends_at_its_highest_value(highest):
+    svg = charts.distribution({highest: 1}, "Depth")
+    heights = [float(height) for height in re.findall(r'<rect [^>]*height="([\d.]+)"', svg)]
+    assert heights.index(max(heights)) == (highest if highest < 10 else len(heights) - 1)
