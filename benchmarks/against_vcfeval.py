@@ -23,7 +23,8 @@ def call_with_bcftools(folder: Path, vcf: Path) -> None:
 
 
 def call_with_delune(folder: Path, vcf: Path, model: str | None) -> None:
-    options = ["--threads=1", *([f"--model={model}"] if model else [])]
+    unknown = model and {"clr", "r9"} & set(folder.name.split("_"))
+    options = ["--threads=1", *([f"--model={model}"] if unknown else [])]
     run(*DELUNE, "call", "--bam", folder / "reads.bam", "--ref", folder / "ref.fa.gz", "--output", vcf, *options)
 
 
@@ -64,7 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="folders of reads.bam, ref.fa.gz, truth.vcf.gz and confident.bed")
     parser.add_argument("--caller", choices=["bcftools", "delune"], default="bcftools")
-    parser.add_argument("--model", help="Delune's model for every set; poor calls test the matching as well as good")
+    parser.add_argument("--model", help="Delune's model for the CLR and R9 sets, which it may otherwise refuse")
     parser.add_argument("--keep", type=Path, help="keep each set's calls here, and reuse those that are")
     parser.add_argument("--details", action="store_true", help="list the variants that are judged differently")
     parser.add_argument("--normalise", action="store_true", help="trim and left-align the calls with bcftools first")
