@@ -13,6 +13,7 @@ def run(arguments: argparse.Namespace) -> None:
     """Write `snps.pickle` and `evidence.pickle` for the next stages, or `records.pickle` if there are none."""
     plan = open_plan(arguments.plan)
 
+    from delune.calling.slices import REFERENCE_SLICE, ReferenceSlice
     from delune.calling.tasks import item_writer, read_items
     from delune.genome.reference import Reference
     from delune.models.folder import load_model
@@ -20,7 +21,8 @@ def run(arguments: argparse.Namespace) -> None:
     from delune.stages.merge import window_records
     from delune.stages.pileup import call_pileup, read_window
 
-    model, reference = load_model(arguments.plan / "model"), Reference(arguments.ref)
+    model = load_model(arguments.plan / "model")
+    reference = (ReferenceSlice if arguments.ref.name == REFERENCE_SLICE else Reference)(arguments.ref)
     alignments = Alignments(arguments.bam, arguments.index, arguments.ref)
     results = (
         call_pileup(*read_window(alignments, reference, model, window), model, plan.pileup_only)

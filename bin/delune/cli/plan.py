@@ -1,20 +1,28 @@
 """A pipeline task: check the inputs, choose the model, compile the kernels and cut the genome into chunks."""
 
 import argparse
+import logging
 from pathlib import Path
 
-from delune.cli.call_options import add_call_options, request_from
+from delune.cli.call_options import add_call_options, add_truth_options, request_from
+from delune.cli.options import add_option, bounded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_call_options(parser)
+    add_truth_options(parser)
     parser.add_argument("--index", type=Path, help="the reads' index (default: beside them)")
     parser.add_argument("--bundled", type=Path, help="the folder of bundled models")
-    parser.add_argument("--outdir", type=Path, required=True, help="gets plan/, chunks/ and, if need be, reference/")
+    add_option(parser, "split_inputs", action="store_true", help="give each chunk its own reads and reference bases")
+    parser.add_argument("--threads", type=bounded(int, 1), default=1, help="for --split-inputs")
+    parser.add_argument("--outdir", type=Path, required=True)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Write plan/, a folder in chunks/ for each chunk, sample.txt, messages.txt, and in reference/ a missing index."""
+    from delune.benchmark.depth import plan_depth
     from delune.calling.plan import prepare
+    from delune.calling.slices import write_slice
     from delune.calling.tasks import item_writer
     from delune.calling.warm_up import warm_up
     from delune.genome.windows import chunks_of
@@ -23,7 +31,14 @@ def run(arguments: argparse.Namespace) -> None:
     folder, chunks, indexes = (arguments.outdir / name for name in ("plan", "chunks", "reference"))
     for path in (folder, chunks, indexes):
         path.mkdir(parents=True)
+    logging.getLogger("delune").addHandler(logging.FileHandler(arguments.outdir / "messages.txt", encoding="utf-8"))
     job = prepare(request_from(arguments), indexes)
+    if arguments.coverage is not None:
+        thinned = plan_depth(job, arguments.confident, arguments.coverage, arguments.outdir)
+        if thinned is None:
+            return
+        job = thinned
+    (arguments.outdir / "sample.txt").write_text(job.plan.sample, encoding="utf-8")
     with item_writer(folder / "plan.pickle") as write:
         write(job.plan)
     job.model.copy_for_calling(folder / "model")
@@ -31,6 +46,9 @@ def run(arguments: argparse.Namespace) -> None:
     export_kernels(folder)
     # With no reads there is still one chunk, so that every later task runs and the VCF is written.
     for number, chunk in enumerate(chunks_of(job.plan.windows, arguments.chunk_size) or [[]]):
-        with item_writer(chunks / f"{number:06}.pickle") as write:
+        (own := chunks / f"{number:06}").mkdir()
+        with item_writer(own / "windows.pickle") as write:
             for window in chunk:
                 write(window)
+        if arguments.split_inputs:
+            write_slice(job, chunk, own, arguments.threads)

@@ -1,0 +1,17 @@
+// Calls one chunk's doubtful sites again, from the evidence that PILEUP kept and the haplotags.
+process FULL_ALIGNMENT {
+    tag "${meta.id} ${meta.chunk}"
+    label 'full_alignment'
+
+    input:
+    tuple val(meta), path(plan), path(evidence), path(phasing)
+    val code
+
+    output:
+    tuple val(meta), path('records.pickle'), emit: records
+
+    script:
+    """
+    delune_full_alignment.py --plan ${plan} --evidence ${evidence} --phasing ${phasing} --output records.pickle
+    """
+}

@@ -1,0 +1,25 @@
+<!-- Nextflow's runtime, for machines that reach a Maven repository but not Nextflow's installer. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>delune</groupId>
+  <artifactId>nextflow-runtime</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>io.nextflow</groupId>
+      <artifactId>nextflow</artifactId>
+      <version>${nextflow.version}</version>
+      <exclusions>
+        <exclusion>
+          <groupId>io.seqera</groupId>
+          <artifactId>lib-trace</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>io.nextflow</groupId>
+      <artifactId>nf-lang</artifactId>
+      <version>25.04.0</version>
+    </dependency>
+  </dependencies>
+</project>

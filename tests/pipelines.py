@@ -1,0 +1,87 @@
+"""Running the pipeline and the command from tests."""
+
+import csv
+import gzip
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from conftest import ROOT
+from samples import DATA
+
+BAM, REF = DATA / "reads.bam", DATA / "ref.fa.gz"
+STRICT = {"NXF_SYNTAX_PARSER": "v2", "NXF_DISABLE_PARAMS_TYPE_DETECTION": "true"}
+PROJECT = ["bin", "conf", "containers", "models", "modules", "scripts", "tests/data", "workflows"]
+
+needs_nextflow = pytest.mark.skipif(not shutil.which("nextflow"), reason="nextflow is not on PATH; use tests/run")
+
+
+class Run(NamedTuple):
+    folder: Path
+    status: int
+    console: str
+
+    @property
+    def tasks(self):
+        trace = self.folder / "trace.tsv"
+        return list(csv.DictReader(trace.read_text().splitlines(), delimiter="\t")) if trace.exists() else []
+
+    def named(self, process):
+        return [task for task in self.tasks if task["process"].endswith(f":{process}")]
+
+    def records(self, name="simulated"):
+        assert self.status == 0, self.console
+        return records(self.folder / "results" / name / f"{name}.vcf.gz")
+
+
+def records(vcf):
+    with gzip.open(vcf, "rt") as lines:
+        return [line for line in lines if not line.startswith("##")]
+
+
+def environment(**more):
+    """Tasks find this Python first."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"PATH": path, "NXF_ANSI_LOG": "false", "NXF_DISABLE_CHECK_LATEST": "true"} | more
+
+
+def pipeline_command(folder, *arguments, project=ROOT, config=""):
+    folder.mkdir(parents=True, exist_ok=True)
+    fields = "process,tag,status,exit,attempt,workdir,container,native_id,memory"
+    trace = f"trace {{\n enabled = true\n overwrite = true\n file = 'trace.tsv'\n fields = '{fields}'\n}}\n"
+    # The strict parser of 25.04 looks for profiles' names in the last file only.
+    profiles = "profiles {\n test {\n trace.enabled = true\n }\n}\n"
+    (folder / "test.config").write_text(trace + profiles + config)
+    return ["nextflow", "run", str(project), "-c", "test.config", *map(str, arguments)]
+
+
+def finished(folder, command, env, **settings):
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=1500, **settings)
+    return Run(folder, done.returncode, done.stdout + done.stderr)
+
+
+def pipeline(folder, *arguments, env=None, **settings):
+    return finished(folder, pipeline_command(folder, *arguments, **settings), environment(**env or {}))
+
+
+def command_records(folder, *arguments, bam=BAM, ref=REF):
+    """What `delune call` gives."""
+    output = folder / "command" / "calls.vcf.gz"
+    command = [sys.executable, "-m", "delune", "call", "--bam", bam, "--ref", ref, "--output", output, *arguments]
+    subprocess.run(command, env=environment(PYTHONPATH=str(ROOT / "bin")), check=True)
+    return records(output)
+
+
+def copy_project(destination):
+    """The working tree, without what a run or an installation has left in it."""
+    for name in PROJECT:
+        shutil.copytree(ROOT / name, destination / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for path in ROOT.iterdir():
+        if path.is_file() and not path.name.startswith("."):
+            shutil.copy(path, destination)
+    return destination

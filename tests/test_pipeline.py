@@ -1,0 +1,125 @@
+"""The pipeline on this machine's own Python."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+import samples
+from conftest import ROOT
+from pipelines import BAM, REF, STRICT, command_records, copy_project, environment, needs_nextflow, pipeline
+
+pytestmark = needs_nextflow
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    lines = command_records(tmp_path_factory.mktemp("expected"))
+    assert len(lines) > 80
+    return lines
+
+
+@pytest.mark.parametrize(
+    ("options", "env", "chunks"),
+    [
+        ([], {}, 1),
+        (["--chunk_size", "1", "--pileup_only", "false"], STRICT, 4),
+        (["--chunk_size", "2e4", "--split_inputs"], {}, 3),
+    ],
+)
+def test_records_equal_the_commands_whatever_the_chunks(tmp_path, expected, options, env, chunks):
+    run = pipeline(tmp_path, "--bam", BAM, "--ref", REF, *options, env=env)
+    assert run.records() == expected
+    assert len(run.named("PILEUP")) == len(run.named("PHASE")) == len(run.named("FULL_ALIGNMENT")) == chunks
+    assert "Model ont_r10: the header says PL:ONT" in run.console
+    assert "Sample    simulated" in run.console
+    assert (tmp_path / "results/simulated/simulated.vcf.gz.tbi").is_file()
+
+
+def test_options_reach_the_stages(tmp_path, expected):
+    (bed := tmp_path / "some.bed").write_text("chr1\t495000\t505000\nplasmid\t0\t3000\n")
+    model = shutil.copytree(ROOT / "models/hifi", tmp_path / "my model")
+    options = ["--pileup_only", "--regions", bed, "--min_qual", "30", "--min_af", "1e-1", "--min_mq", "0"]
+    options += ["--model", model, "--sample", "007"]
+    run = pipeline(tmp_path, "-profile", "test", *options)
+    assert run.records("007") == command_records(tmp_path, *options)
+    assert 10 < len(run.records("007")) < len(expected)
+    assert not run.named("PHASE") and not run.named("FULL_ALIGNMENT")
+
+
+def test_resume_reuses_every_task_until_the_code_changes(tmp_path, expected):
+    project = copy_project(tmp_path / "project")
+    first = pipeline(tmp_path, "-profile", "test", project=project)
+    assert first.records() == expected
+    count = len(first.tasks)
+
+    shutil.rmtree(tmp_path / "results")
+    again = pipeline(tmp_path, "-profile", "test", "-resume", project=project)
+    assert [task["status"] for task in again.tasks] == ["CACHED"] * count
+    assert again.records() == expected
+    assert "Sample    simulated" in again.console
+
+    source = project / "bin/delune/stages/merge.py"
+    source.write_text(source.read_text().replace('"PASS"', '"LowQual"'))
+    edited = pipeline(tmp_path, "-profile", "test", "-resume", project=project)
+    assert edited.records() == [line.replace("\tPASS\t", "\tLowQual\t") for line in expected] != expected
+
+
+def test_a_missing_fasta_index_is_built_in_the_work_folder(tmp_path, expected):
+    (inputs := tmp_path / "inputs").mkdir()
+    run = pipeline(tmp_path, "--bam", BAM, "--ref", shutil.copy(REF, inputs))
+    assert run.records() == expected
+    assert [path.name for path in inputs.iterdir()] == [REF.name]
+
+
+@pytest.mark.parametrize("split", ["false", "true"])
+def test_no_reads_give_an_empty_vcf_named_after_the_file(tmp_path, split):
+    contigs = {"chr1": samples.random_bases(1000)}
+    bam, ref = (
+        samples.write_bam(tmp_path / "blank.bam", contigs, [], ()),
+        samples.write_fasta(tmp_path / "r.fa", contigs),
+    )
+    run = pipeline(tmp_path, "--bam", bam, "--ref", ref, "--split_inputs", split)
+    (header,) = run.records("blank")
+    assert header.endswith("\tblank\n")
+    assert "there were no usable reads" in run.console
+
+
+def test_bad_input_ends_the_run_with_its_message_and_no_retry(tmp_path):
+    run = pipeline(tmp_path, "--bam", shutil.copy(BAM, tmp_path), "--ref", REF)
+    assert run.status == 1
+    last = [line for line in run.console.splitlines() if line.startswith("ERROR")][-1]
+    assert last.endswith("reads.bam: has no index beside it. Make one with `samtools index`.")
+    assert "Traceback" not in run.console
+    assert [task["status"] for task in run.tasks] == ["FAILED"]
+    assert not list(tmp_path.glob("results/**/*.vcf.gz"))
+
+
+def test_a_moved_read_only_bin_compiles_no_kernel(tmp_path):
+    moved = shutil.copytree(ROOT / "bin", tmp_path / "elsewhere", ignore=shutil.ignore_patterns("__pycache__"))
+    plan = [ROOT / "bin/delune_plan.py", "--bam", BAM, "--ref", REF, "--chunk_size", "9000000", "--outdir", "."]
+    subprocess.run(plan, cwd=tmp_path, env=environment(), check=True)
+    subprocess.run(["chmod", "-R", "a-w", moved], check=True)
+    before = sorted(moved.rglob("*"))
+    # Not even root can make a folder below /dev/null.
+    env = environment(HOME="/dev/null", XDG_CACHE_HOME="/dev/null", DELUNE_CACHE="/dev/null")
+    env |= {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CHROME_TRACE": str(tmp_path / "passes.json")}
+
+    def compiler_passes(stage, *arguments):
+        (tmp_path / "passes.json").write_text("[]")
+        subprocess.run([moved / f"delune_{stage}.py", "--plan", "plan", *arguments], cwd=tmp_path, env=env, check=True)
+        return len(json.loads((tmp_path / "passes.json").read_text()))
+
+    inputs = ["--chunk", "chunks/000000/windows.pickle", "--bam", BAM, "--index", f"{BAM}.bai", "--ref", REF]
+    phase = ["phase", "--snps", "snps.pickle", "--output", "phasing"]
+    assert not compiler_passes("pileup", *inputs, "--outdir", ".")
+    assert not compiler_passes(*phase)
+    assert not compiler_passes(
+        "full_alignment", "--evidence", "evidence.pickle", "--phasing", "phasing", "--output", "r"
+    )
+    assert not compiler_passes("merge", "--ref", REF, "--output", "calls.vcf.gz", "r")
+    assert sorted(moved.rglob("*")) == before
+
+    shutil.rmtree(tmp_path / "plan/kernels")
+    assert compiler_passes(*phase)
