@@ -1,6 +1,6 @@
 // Calls one chunk's doubtful sites again, from the evidence that PILEUP kept and the haplotags.
 process FULL_ALIGNMENT {
-    tag "${meta.id} ${meta.chunk}"
+    tag "${meta.name} ${meta.chunk}"
     label 'full_alignment'
 
     input:

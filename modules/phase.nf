@@ -1,6 +1,6 @@
 // Phases one chunk's sure heterozygous SNPs and haplotags its reads.
 process PHASE {
-    tag "${meta.id} ${meta.chunk}"
+    tag "${meta.name} ${meta.chunk}"
     label 'phase'
 
     input:

@@ -1,6 +1,6 @@
 // Calls one chunk from pileup counts. With --pileup_only its records are final; otherwise the next stages get the rest.
 process PILEUP {
-    tag "${meta.id} ${meta.chunk}"
+    tag "${meta.name} ${meta.chunk}"
     label 'pileup'
 
     input:

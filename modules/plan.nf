@@ -2,24 +2,28 @@ include { flags } from './shell'
 
 // Checks the inputs, chooses the model, compiles the kernels and cuts the genome into chunks.
 // Users' files keep their names, since messages and the default sample name use them.
+// A coverage that the reads do not reach has no chunks.
 process PLAN {
-    tag "${meta.sample ?: bam.baseName}"
+    tag "${request.sample ?: bam.baseName}${request.coverage ? " ${request.coverage}x" : ''}"
     label 'plan'
 
     input:
-    tuple val(meta), path(bam, stageAs: 'bam/*'), path(index, stageAs: 'bam/*'), path(regions, stageAs: 'regions/*'), path(model, stageAs: 'model/*')
+    tuple val(request), path(bam, stageAs: 'bam/*'), path(index, stageAs: 'bam/*'), path(regions, stageAs: 'regions/*'), path(model, stageAs: 'model/*'), path(confident, stageAs: 'confident/*')
     tuple path(fasta, stageAs: 'ref/*'), path(fasta_indexes, stageAs: 'ref/*')
     path bundled, stageAs: 'bundled'
     val options
     val code
 
     output:
-    tuple val(meta), path('plan'), path('sample.txt'), path('chunks/*', type: 'dir', arity: '1..*'), path('reference/*.{fai,gzi}', arity: '0..*'), emit: plan
-    tuple val(meta), path('messages.txt'), emit: messages
+    tuple val(request), path('plan'), path('chunks/*', type: 'dir', arity: '0..*'), emit: plan, optional: true
+    tuple val(request), path('reference/*.{fai,gzi}', arity: '0..*'), emit: indexes
+    tuple val(request), path('sample.json'), path('*.depth.json', arity: '0..*'), emit: sample
+    tuple val(request), path('messages.txt'), emit: messages
 
     script:
     """
     delune_plan.py --bam ${bam} --ref ${fasta} --bundled bundled --outdir . --threads ${task.cpus} \\
-        ${regions ? "--regions ${regions}" : ''} ${model ? '--model model' : ''} ${flags(meta + options)}
+        ${regions ? "--regions ${regions}" : ''} ${confident ? "--confident ${confident}" : ''} \\
+        ${model ? '--model model' : ''} ${flags(request + options)}
     """
 }

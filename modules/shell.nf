@@ -11,3 +11,9 @@ def flags(options) {
         .collect { name, value -> value instanceof Boolean ? "--${name}" : "--${name}=${quote(value)}" }
         .join(' ')
 }
+
+// The command that writes strata.tsv, with the BED files where they were staged.
+def strataTable(names, beds) {
+    def fields = [names, beds.toList()].transpose().collect { name, bed -> "${quote(name)} ${bed.toStringEscape()}" }
+    return names ? "printf '%s\\t%s\\n' ${fields.join(' ')} > strata.tsv" : ''
+}

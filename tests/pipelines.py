@@ -11,14 +11,21 @@ from typing import NamedTuple
 
 import pytest
 
+import samples
 from conftest import ROOT
 from samples import DATA
 
 BAM, REF = DATA / "reads.bam", DATA / "ref.fa.gz"
+TRUTH = ["--truth", DATA / "truth.vcf", "--confident", DATA / "confident.bed"]
+# On 25.04 the strict parser loses -profile when -c is given too, as `pipeline` does.
 STRICT = {"NXF_SYNTAX_PARSER": "v2", "NXF_DISABLE_PARAMS_TYPE_DETECTION": "true"}
 PROJECT = ["bin", "conf", "containers", "models", "modules", "scripts", "tests/data", "workflows"]
 
 needs_nextflow = pytest.mark.skipif(not shutil.which("nextflow"), reason="nextflow is not on PATH; use tests/run")
+
+
+def docker_answers():
+    return bool(shutil.which("docker")) and subprocess.run(["docker", "info"], capture_output=True).returncode == 0
 
 
 class Run(NamedTuple):
@@ -52,11 +59,9 @@ def environment(**more):
 
 def pipeline_command(folder, *arguments, project=ROOT, config=""):
     folder.mkdir(parents=True, exist_ok=True)
-    fields = "process,tag,status,exit,attempt,workdir,container,native_id,memory"
+    fields = "process,tag,status,exit,attempt,workdir,container,native_id,memory,hash"
     trace = f"trace {{\n enabled = true\n overwrite = true\n file = 'trace.tsv'\n fields = '{fields}'\n}}\n"
-    # The strict parser of 25.04 looks for profiles' names in the last file only.
-    profiles = "profiles {\n test {\n trace.enabled = true\n }\n}\n"
-    (folder / "test.config").write_text(trace + profiles + config)
+    (folder / "test.config").write_text(trace + config)
     return ["nextflow", "run", str(project), "-c", "test.config", *map(str, arguments)]
 
 
@@ -75,6 +80,17 @@ def command_records(folder, *arguments, bam=BAM, ref=REF):
     command = [sys.executable, "-m", "delune", "call", "--bam", bam, "--ref", ref, "--output", output, *arguments]
     subprocess.run(command, env=environment(PYTHONPATH=str(ROOT / "bin")), check=True)
     return records(output)
+
+
+def many_contigs(folder, count, length):
+    """A sample that gives one chunk for each contig under `--chunk_size 1`. Returns the BAM and the FASTA."""
+    contigs = {f"contig{number}": samples.random_bases(length, number) for number in range(count)}
+    reads = [
+        read
+        for seed, (name, bases) in enumerate(contigs.items())
+        for read in samples.make_reads(name, bases, samples.spread_variants(bases, seed), depth=20, seed=seed)
+    ]
+    return samples.write_bam(folder / "reads.bam", contigs, reads), samples.write_fasta(folder / "ref.fa", contigs)
 
 
 def copy_project(destination):

@@ -3,11 +3,14 @@
 import json
 import shutil
 import subprocess
+from hashlib import sha256
 
+import pysam
 import pytest
 
 import samples
 from conftest import ROOT
+from delune import __version__
 from pipelines import BAM, REF, STRICT, command_records, copy_project, environment, needs_nextflow, pipeline
 
 pytestmark = needs_nextflow
@@ -35,6 +38,14 @@ def test_records_equal_the_commands_whatever_the_chunks(tmp_path, expected, opti
     assert "Model ont_r10: the header says PL:ONT" in run.console
     assert "Sample    simulated" in run.console
     assert (tmp_path / "results/simulated/simulated.vcf.gz.tbi").is_file()
+    assert "ont_r10" in (tmp_path / "results/simulated/simulated.report.html").read_text()
+    versions = json.loads((tmp_path / "results/pipeline_info/versions.json").read_text())
+    (sample,) = versions["samples"]
+    assert versions["delune"]["version"] == __version__ and sample["software"]["pysam"] == pysam.__version__
+    assert (
+        sample["model"]["sha256"]["pileup.onnx"]
+        == sha256((ROOT / "models/ont_r10/pileup.onnx").read_bytes()).hexdigest()
+    )
 
 
 def test_options_reach_the_stages(tmp_path, expected):

@@ -10,7 +10,7 @@ import pytest
 from conftest import ROOT
 from delune import __version__
 from delune.cli.call_options import add_call_options
-from pipelines import STRICT, environment, needs_nextflow, pipeline
+from pipelines import BAM, REF, STRICT, environment, finished, needs_nextflow, pipeline
 
 SCHEMA = json.loads((ROOT / "nextflow_schema.json").read_text())
 RULES = {name: rule for group in SCHEMA["$defs"].values() for name, rule in group["properties"].items()}
@@ -35,7 +35,7 @@ def test_the_schema_has_the_configs_parameters_and_defaults(tmp_path):
     settings = configuration(tmp_path)
     defaults = {name.removeprefix("params."): value for name, value in settings.items() if name.startswith("params.")}
     assert defaults == {name: json.dumps(rule.get("default")).replace('"', "'") for name, rule in RULES.items()}
-    assert settings["manifest.version"] == f"'{__version__}'"
+    assert settings["manifest.version"] == settings["process.ext.version"] == f"'{__version__}'"
 
 
 @needs_nextflow
@@ -56,11 +56,78 @@ def test_help_lists_every_parameter(tmp_path, env):
         (["--pileup_only", "yes"], STRICT, "--pileup_only must be true or false, not 'yes'."),
         (["--chunk_size", "5Mb"], {}, "--chunk_size must be a whole number, not '5Mb'."),
         (["--min_af", "8"], STRICT, "--min_af must be from 0 to 1, not 8."),
+        (["--coverages", "10"], {}, "--coverages is for scoring the calls. Give a truth set with --truth."),
+        (["--vcf", "calls.vcf"], {}, "--vcf is for --workflow benchmark."),
         (["--sample"], {}, "--sample needs a value."),
         (["--bam", "absent.bam"], STRICT, "absent.bam: no such file. Check the path given to --bam."),
     ],
 )
 def test_a_wrong_parameter_is_an_early_error(tmp_path, arguments, env, message):
-    run = pipeline(tmp_path, "-profile", "test", *arguments, env=env)
+    run = pipeline(tmp_path, "--bam", BAM, "--ref", REF, *arguments, env=env)
     assert run.status == 1 and not run.tasks
     assert run.console.count(message) == 1, run.console
+
+
+PROBE = """
+process TRAIN {
+    label 'gpu'
+
+    exec:
+    def names = ['container', 'containerOptions', 'clusterOptions', 'queue', 'cpus', 'memory', 'time']
+    def requests = names.collectEntries { name -> [name, task[name]?.toString()] }
+    println('requests ' + groovy.json.JsonOutput.toJson(requests + [accelerator: task.accelerator?.request]))
+}
+
+workflow {
+    TRAIN()
+}
+"""
+
+
+@needs_nextflow
+@pytest.mark.parametrize(
+    ("arguments", "wanted"),
+    [
+        (
+            ["-profile", "docker", "--max_cpus", "1", "--max_memory", "1.GB", "--max_time", "3h"],
+            {"container": f"delune.invalid/delune-train:{__version__}", "containerOptions": "", "accelerator": None}
+            | {"cpus": "1", "memory": "1 GB", "time": "3h"},
+        ),
+        (
+            ["-profile", "gpu,docker", "--registry", "example.invalid/lab/"],
+            {"container": f"example.invalid/lab/delune-train_cuda:{__version__}", "containerOptions": "--gpus all"},
+        ),
+        (["-profile", "podman,gpu"], {"containerOptions": "--device nvidia.com/gpu=all"}),
+        (
+            ["-profile", "slurm,apptainer,gpu", "--registry", "/sif", "--account", "lab", "--gpu_queue", "fast"],
+            {"container": f"/sif/delune-train_cuda-{__version__}.sif", "containerOptions": "--nv", "queue": "fast"}
+            | {"clusterOptions": "--account=lab --gres=gpu:1"},
+        ),
+        (["-profile", "awsbatch,gpu", "--queue", "spot"], {"accelerator": 1, "queue": "spot"}),
+    ],
+)
+def test_each_place_makes_its_own_request_for_the_gpu_label(tmp_path, arguments, wanted):
+    """The probe runs inside Nextflow, so nothing is submitted and no engine starts."""
+    (tmp_path / "probe.nf").write_text(PROBE)
+    local = "process.executor = 'local'\ndocker.enabled = false\npodman.enabled = false\napptainer.enabled = false"
+    (tmp_path / "local.config").write_text(local)
+    command = ["nextflow", "run", "probe.nf", "-c", ROOT / "nextflow.config", "-c", "local.config", *arguments]
+    run = finished(tmp_path, command, environment())
+    assert run.status == 0, run.console
+    requests = json.loads(run.console.split("requests ")[1].splitlines()[0])
+    assert {name: requests[name] for name in wanted} == wanted
+
+
+@needs_nextflow
+def test_the_batch_profile_holds_its_settings_under_the_strict_parser(tmp_path):
+    settings = configuration(tmp_path, "-profile", "awsbatch,singularity,test", **STRICT)
+    assert settings["process.executor"] == "'awsbatch'"
+    assert settings["aws.batch.maxSpotAttempts"] == "5"
+    assert settings["singularity.enabled"] == "true"
+
+
+@needs_nextflow
+def test_apptainer_with_no_images_says_how_to_get_them(tmp_path):
+    run = pipeline(tmp_path, "-profile", "test,apptainer")
+    assert run.status == 1 and not run.tasks
+    assert "containers/build --sif FOLDER" in run.console

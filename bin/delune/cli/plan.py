@@ -1,11 +1,21 @@
 """A pipeline task: check the inputs, choose the model, compile the kernels and cut the genome into chunks."""
 
 import argparse
+import hashlib
+import json
 import logging
+import platform
+from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from delune.cli.call_options import add_call_options, add_truth_options, request_from
 from delune.cli.options import add_option, bounded
+
+if TYPE_CHECKING:
+    from delune.calling.plan import Job
+
+_LIBRARIES = ("numba", "numpy", "onnxruntime", "pysam", "whatshap")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    """Write plan/, a folder in chunks/ for each chunk, sample.txt, messages.txt, and in reference/ a missing index."""
+    """Write plan/, sample.json, messages.txt, a folder for each chunk in chunks/, and any new index in reference/."""
     from delune.benchmark.depth import plan_depth
     from delune.calling.plan import prepare
     from delune.calling.slices import write_slice
@@ -33,12 +43,12 @@ def run(arguments: argparse.Namespace) -> None:
         path.mkdir(parents=True)
     logging.getLogger("delune").addHandler(logging.FileHandler(arguments.outdir / "messages.txt", encoding="utf-8"))
     job = prepare(request_from(arguments), indexes)
+    (arguments.outdir / "sample.json").write_text(json.dumps(_record(job)), encoding="utf-8")
     if arguments.coverage is not None:
         thinned = plan_depth(job, arguments.confident, arguments.coverage, arguments.outdir)
         if thinned is None:
             return
         job = thinned
-    (arguments.outdir / "sample.txt").write_text(job.plan.sample, encoding="utf-8")
     with item_writer(folder / "plan.pickle") as write:
         write(job.plan)
     job.model.copy_for_calling(folder / "model")
@@ -52,3 +62,13 @@ def run(arguments: argparse.Namespace) -> None:
                 write(window)
         if arguments.split_inputs:
             write_slice(job, chunk, own, arguments.threads)
+
+
+def _record(job: "Job") -> dict[str, Any]:
+    """The sample's name, and what its calls are made with."""
+    digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in job.model.folder.glob("*.onnx")}
+    return {
+        "sample": job.plan.sample,
+        "model": {"name": job.model.name, "reason": job.plan.model_reason, "sha256": dict(sorted(digests.items()))},
+        "software": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+    }

@@ -1,0 +1,153 @@
+"""The pipeline under a real Docker engine."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import samples
+from conftest import ROOT
+from delune import __version__
+from delune.files import cache_folder
+from pipelines import (
+    TRUTH,
+    command_records,
+    copy_project,
+    docker_answers,
+    environment,
+    finished,
+    many_contigs,
+    needs_nextflow,
+    pipeline,
+    pipeline_command,
+    records,
+)
+
+pytestmark = [needs_nextflow, pytest.mark.skipif(not docker_answers(), reason="no Docker engine answers")]
+
+LIBRARIES = {
+    "plan": {"onnxruntime", "whatshap"},
+    "pileup": {"onnxruntime"},
+    "phase": {"whatshap"},
+    "full_alignment": {"onnxruntime"},
+    "merge": set(),
+    "report": {"minijinja"},
+    "benchmark": set(),
+}
+SEALED = ["--user", "54321:54321", "--read-only", "--network", "none"]
+
+
+def image(stage):
+    return f"delune.invalid/delune-{stage}:{__version__}"
+
+
+def warm():
+    """A config that lends PLAN this machine's kernels, to save compiling them in every test."""
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    options = f"--volume={cache_folder()}:/cache --env=DELUNE_CACHE=/cache"
+    return f"process {{ withLabel: plan {{ containerOptions = '{options}' }} }}\n"
+
+
+def test_a_fresh_copy_builds_what_is_missing_and_runs_sealed_as_any_user(tmp_path):
+    subprocess.run(["docker", "image", "rm", "--no-prune", image("report")], capture_output=True)
+    tmp_path.chmod(0o755)
+    project = copy_project(tmp_path / "project")
+    options = [name.replace(str(ROOT), str(project)) for name in map(str, TRUTH)]
+    config = f"docker.runOptions = '{' '.join(SEALED)}'"
+    command = pipeline_command(tmp_path, "-profile", "test,docker", *options, project=project, config=config)
+    run = finished(tmp_path, command, environment(), umask=0)
+
+    assert run.records() == command_records(tmp_path, *TRUTH)
+    summary = tmp_path / "results/simulated/simulated.summary.csv"
+    assert summary.read_text() == (tmp_path / "command/calls.summary.csv").read_text()
+    assert f"Building {image('report')}" in run.console
+    assert {task["container"] for task in run.tasks} == set(map(image, LIBRARIES))
+
+
+def test_each_image_holds_its_own_libraries_at_their_pins():
+    subprocess.run([ROOT / "containers/build", *LIBRARIES], check=True)
+    pins = {line.split()[0] for line in (ROOT / "constraints.txt").read_text().splitlines()}
+    for stage, wanted in LIBRARIES.items():
+        listed = subprocess.check_output(["docker", "run", "--rm", *SEALED, image(stage), "pip", "freeze"], text=True)
+        installed = {f"{re.sub('[._]', '-', name).lower()}=={pin}" for name, pin in re.findall("(.+)==(.+)", listed)}
+        assert installed <= pins
+        names = {each.split("==")[0] for each in installed}
+        assert names & {"onnxruntime", "whatshap", "minijinja", "tensorflow"} == wanted
+
+
+@pytest.mark.heavy
+def test_the_training_image_loads_its_libraries_sealed():
+    subprocess.run([ROOT / "containers/build", "train"], check=True)
+    code = "import tf2onnx, mappy, delune.training.train"
+    # Keras needs somewhere to write, as a task's folder would be.
+    command = ["docker", "run", "--rm", *SEALED, "--tmpfs", "/task:mode=1777", "--workdir", "/task"]
+    command += ["--volume", f"{ROOT}/bin:/code:ro", "--env", "PYTHONPATH=/code", image("train"), "python3", "-c", code]
+    subprocess.run(command, check=True)
+
+
+@pytest.mark.parametrize("options", [[], ["-profile", "docker"], ["--split_inputs"]], ids=["local", "docker", "split"])
+def test_odd_names_stay_text(tmp_path, options):
+    odd, name = """it's "a"; b *""", """-it's "a"; $(touch hit) *"""
+    (folder := tmp_path / odd).mkdir()
+    contigs = {"HLA-A*01:01": samples.random_bases(5000, 1), """a;b'c"d""": samples.random_bases(5000, 2)}
+    reads = [
+        read
+        for contig, bases in contigs.items()
+        for read in samples.make_reads(contig, bases, samples.spread_variants(bases, 0))
+    ]
+    bam = samples.write_bam(folder / f"{odd}[1].bam", contigs, reads, [{"ID": "1", "SM": name, "PL": "ONT"}])
+    ref = samples.write_fasta(folder / f"{odd}.fa", contigs)
+    for decoy in (f"{odd[:-1]}1.bam", f"{odd[:-1]}x.fa"):  # What the names would match as patterns.
+        (folder / decoy).write_text("another file")
+    run = pipeline(tmp_path, *options, "--bam", bam, "--ref", ref, "--outdir", folder / odd, config=warm())
+    assert run.status == 0, run.console
+    (vcf,) = (folder / odd).glob("*/*.vcf.gz")
+    assert records(vcf) == command_records(tmp_path, bam=bam, ref=ref)
+    assert records(vcf)[0].endswith(f"\t{name}\n")
+    assert {line.split("\t")[0] for line in records(vcf)[1:]} == set(contigs)
+    assert not list(tmp_path.rglob("hit"))
+
+
+def size(path):
+    return sum(each.stat().st_size for each in [path, *path.rglob("*")] if each.is_file())
+
+
+# Nextflow mounts the parent that its folders share, which can hold the inputs too. This mounts the task's alone.
+NARROW_DOCKER = """#!{python}
+import os, re, sys
+words = sys.argv[1:]
+if words[0] == "run":
+    while "-v" in words:
+        del words[words.index("-v") : words.index("-v") + 2]
+    task = re.search(r"(\\S+)/.command.run", words[-1])[1]
+    words[1:1] = [f"--volume={{folder}}:{{folder}}" for folder in {{task, os.getcwd(), "{bin}"}}]
+os.execv("{docker}", ["docker", *words])
+"""
+
+
+@pytest.mark.parametrize("chunks", [3, pytest.param(20, marks=pytest.mark.heavy)])
+def test_staging_as_on_batch_gives_the_same_records_and_copies_the_reads_about_twice(tmp_path, chunks):
+    for name in ("inputs", "scratch", "programs"):
+        (tmp_path / name).mkdir()
+    docker = tmp_path / "programs/docker"
+    docker.write_text(NARROW_DOCKER.format(python=sys.executable, bin=ROOT / "bin", docker=shutil.which("docker")))
+    docker.chmod(0o755)
+    env = {"PATH": f"{docker.parent}{os.pathsep}{os.environ['PATH']}"}
+    bam, ref = many_contigs(tmp_path / "inputs", chunks, 20_000)
+    options = ["-profile", "docker", "--bam", bam, "--ref", ref, "--chunk_size", "1", "--split_inputs"]
+    assert "no such file" in pipeline(tmp_path / "linked", *options, env=env).console
+
+    config = f"process.stageInMode = 'copy'\nprocess.scratch = '{tmp_path}/scratch'\n{warm()}"
+    run = pipeline(tmp_path, *options, config=config, env=env)
+    assert run.records("sample") == command_records(tmp_path, bam=bam, ref=ref)
+    assert len(run.named("PILEUP")) == chunks
+    lines = [line for task in run.tasks for line in Path(task["workdir"], ".command.run").read_text().splitlines()]
+    copied = [Path(shlex.split(line)[-2]) for line in lines if "cp -fRL /" in line]
+    reads = sum(size(path) for path in copied if path.suffix == ".bam")
+    print(f"The BAM has {size(bam):,} bytes. Tasks staged {reads:,} of reads, and {sum(map(size, copied)):,} in all.")
+    assert size(bam) < reads <= 3 * size(bam)
