@@ -8,9 +8,12 @@ from delune.kernel import kernel
 from delune.models.seam import Haplotags
 from delune.reads.snps import SnpReads
 
-# WhatsHap's time doubles with each molecule over a SNP, and more than these no longer change its answer.
-_COVERAGE = 8
-_BRIDGING_COVERAGE = 10
+# WhatsHap's time doubles with each molecule over a SNP, and more than these hardly change its answer.
+_LINKS = 7  # molecules from each SNP to the next
+_MAX_COVERAGE = 11  # at a SNP, counting those that end there
+_MAX_SKIP = (
+    4  # A molecule that misses more SNPs in a row is cut in two, so that it holds no place where it says nothing.
+)
 _MAX_QUALITY = 17  # Alleles are read off the alignment, which errs more often than a good base call does.
 
 
@@ -25,16 +28,17 @@ def phase(reads: SnpReads) -> Phasing:
     order = np.lexsort((reads.snps, reads.molecules))
     snps, molecules, alleles = reads.snps[order], reads.molecules[order], reads.alleles[order]
     qualities = reads.qualities[order].clip(4, _MAX_QUALITY)
-    bounds = np.append(np.flatnonzero(np.diff(molecules, prepend=-1)), len(molecules))
-    longest_first = np.argsort(-np.diff(bounds), kind="stable")
-    chosen, sets = _choose_molecules(snps, bounds, longest_first, len(reads.positions))
+    new_molecule = np.diff(molecules, prepend=-1) != 0
+    breaks = np.append(np.flatnonzero(new_molecule | (np.diff(snps, prepend=0) > _MAX_SKIP + 1)), len(snps))
+    ends = np.repeat(breaks[1:], np.diff(breaks))
+    chosen, sets = _choose_links(snps, ends, np.lexsort((np.arange(len(snps)) - ends, snps)), len(reads.positions))
     observed = np.column_stack([snps, alleles, qualities])
-    first_alleles = _solve([observed[bounds[m] : bounds[m + 1]].tolist() for m in chosen], len(reads.positions))
+    first_alleles = _solve([observed[row : ends[row]].tolist() for row in chosen], len(reads.positions))
 
     phased = first_alleles <= 1
     errors = 10 ** (-qualities / 10)
     votes = np.log((1 - errors) / errors) * np.where(alleles == first_alleles[snps], 1, -1) * phased[snps]
-    keys = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)) << 32 | sets[snps]
+    keys = np.cumsum(new_molecule) << 32 | sets[snps]
     _, rows, tags = np.unique(keys, return_index=True, return_inverse=True)
     log_odds = np.bincount(tags, votes, len(rows))
     rows, log_odds = rows[log_odds != 0], log_odds[log_odds != 0]
@@ -67,26 +71,25 @@ def _solve(molecules: list[list[list[int]]], snps: int) -> np.ndarray:
 
 
 @kernel
-def _choose_molecules(
-    snps: np.ndarray, bounds: np.ndarray, order: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Take molecules in `order` up to the coverage, then those that join sets. Return them, and each SNP's set."""
-    coverage, sets = np.zeros(count, np.int64), np.arange(count)
-    chosen = np.zeros(len(order), np.bool_)
-    for limit in (_COVERAGE, _BRIDGING_COVERAGE):
-        for molecule in order:
-            own = snps[bounds[molecule] : bounds[molecule + 1]]
-            if len(own) < 2 or chosen[molecule] or coverage[own[0] : own[-1] + 1].max() >= limit:
-                continue
-            joins = False
-            for snp in own[1:]:
-                first, second = _root(sets, own[0]), _root(sets, snp)
-                sets[max(first, second)] = min(first, second)
-                joins |= first != second
-            if joins or limit == _COVERAGE:
-                chosen[molecule] = True
-                for snp in range(own[0], own[-1] + 1):
-                    coverage[snp] += 1
+def _choose_links(snps: np.ndarray, ends: np.ndarray, order: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Go along the SNPs, and fill each vacant place with the rest of the molecule that reaches furthest.
+
+    A row is one molecule at one SNP, and its molecule goes on until row `ends[row]`. `order` sorts the rows by SNP,
+    then by reach. Return the rows at which molecules are taken up, and each SNP's phase set.
+    """
+    links, coverage, sets = np.zeros(count, np.int64), np.zeros(count, np.int64), np.arange(count)
+    taken, chosen = np.zeros(len(snps) + 1, np.bool_), np.zeros(len(snps), np.bool_)
+    for row in order:
+        first, last = snps[row], snps[ends[row] - 1]
+        if first == last or taken[ends[row]] or links[first] >= _LINKS or coverage[first] >= _MAX_COVERAGE:
+            continue
+        taken[ends[row]] = chosen[row] = True
+        for snp in range(first, last + 1):
+            links[snp] += snp < last
+            coverage[snp] += 1
+        for other in range(row + 1, ends[row]):
+            roots = _root(sets, first), _root(sets, snps[other])
+            sets[max(roots)] = min(roots)
     for snp in range(count):
         sets[snp] = sets[sets[snp]]
     return np.flatnonzero(chosen), sets
