@@ -11,7 +11,7 @@ from delune.files import require_file
 from delune.genome.reference import Reference, name_hint
 from delune.genome.regions import Regions
 from delune.genome.windows import Window
-from delune.reads.alignments import Alignments
+from delune.reads.alignments import Alignments, close_damaged
 
 _READS_CHECKED = 200
 
@@ -24,6 +24,7 @@ def checked_alignments(path: Path, index: Path | None, reference: Reference) -> 
         try:
             reads = [read for read in islice(file, _READS_CHECKED) if read.reference_id >= 0]
         except OSError as error:
+            close_damaged(file)
             cause = "is damaged, or was compressed against another reference" if file.is_cram else "is damaged"
             raise DeluneError(f"{path}: the file {cause}. Copy or make it again.") from error
         by_name = file.header.to_dict().get("HD", {}).get("SO") == "queryname"

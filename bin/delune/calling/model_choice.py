@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import pysam
+
 from delune.errors import DeluneError
 from delune.genome.windows import Window
 from delune.models.folder import Model, load_model
@@ -21,6 +23,7 @@ _READ_NAMES = {
     "ont": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*",
     "hifi": r"m\d+\w+/\d+/ccs.*",
 }
+_MAKERS = {"ont": "Oxford Nanopore", "hifi": "PacBio"}
 _SHORT_READ = 400
 _HIFI_GAP_RATE = 0.003
 _PLACES, _READS_A_PLACE = 6, 40
@@ -59,7 +62,8 @@ def choose_model(
     for model in suited:
         if sample is None:
             return Choice(model, reason)
-        if sample.gap_rate <= model.max_gap_rate:
+        # In a short amplicon every read may carry a true indel or two.
+        if sample.gap_rate - 2 / sample.length <= model.max_gap_rate:
             return Choice(model, f"{reason}; the reads have {100 * sample.gap_rate:.2f} indels in 100 bases")
     rate = f" with {100 * sample.gap_rate:.1f} indels in 100 bases" if sample else ""
     raise _no_model(alignments, f"these are {platform} reads ({reason}){rate}")
@@ -102,7 +106,7 @@ def _platform(alignments: Alignments, groups: list[dict[str, str]], sample: _Sam
         return "ont", "there are no reads to judge by"
     for platform, pattern in _READ_NAMES.items():
         if re.fullmatch(pattern, sample.name):
-            return platform, f"the reads are named as {platform} reads are"
+            return platform, f"the read names are {_MAKERS[platform]}'s"
     if sample.paired or (sample.length <= _SHORT_READ and sample.gap_rate <= _HIFI_GAP_RATE):
         return "illumina", "the reads are paired" if sample.paired else "the reads are short and accurate"
     if sample.gap_rate <= _HIFI_GAP_RATE:
@@ -111,7 +115,7 @@ def _platform(alignments: Alignments, groups: list[dict[str, str]], sample: _Sam
 
 
 def _sample_reads(alignments: Alignments, windows: Sequence[Window]) -> _Sample | None:
-    reads = []
+    reads: list[pysam.AlignedSegment] = []
     for window in windows[:: max(1, -(-len(windows) // _PLACES))]:
         onwards = window._replace(end=alignments.file.get_reference_length(window.contig))
         primary = (read for read in alignments.fetch(onwards) if not read.flag & 0x904 and read.reference_length)
@@ -119,5 +123,5 @@ def _sample_reads(alignments: Alignments, windows: Sequence[Window]) -> _Sample 
     if not reads:
         return None
     gaps = [len(re.findall("[ID]", read.cigarstring or "")) / (read.reference_length or 1) for read in reads]
-    length = median(read.infer_read_length() or 0 for read in reads)
+    length = median(read.infer_read_length() or 1 for read in reads)
     return _Sample(reads[0].query_name or "", reads[0].is_paired, length, median(gaps))

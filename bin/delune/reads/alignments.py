@@ -12,11 +12,13 @@ import numpy as np
 import pysam
 
 from delune.errors import DeluneError
+from delune.genome.reference import Reference
 from delune.genome.windows import Window
 from delune.ragged import from_strings, hash_rows
-from delune.reads.batch import NO_QUALITY, Reads, first_own_positions, parse_cigars
+from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET, Reads, first_own_positions, parse_cigars
 
 FLAG_NAMES = {4: "unmapped", 256: "secondary", 512: "failed_qc", 1024: "duplicate", 2048: "supplementary"}
+_ABSENT = bytes([(NO_QUALITY - QUALITY_OFFSET) % 256])
 BATCH_BASES = 32_000_000
 BATCH_READS = 150_000
 KEPT_BATCHES = 4  # A deeper span is read again for each pass, so that memory does not grow with depth.
@@ -51,12 +53,17 @@ class Alignments:
             yield from self.file.fetch(span.contig, span.start, span.end)
         except (OSError, ValueError) as error:
             if "file" in vars(self):
-                with suppress(OSError):  # Left to the garbage collector, closing would print the error again.
-                    self.file.close()
+                close_damaged(vars(self).pop("file"))
             raise DeluneError(
                 f"{self.path}: cannot read the alignments in {span.contig}:{span.start + 1}-{span.end}. The file is "
                 "damaged, its index is stale, or it is a CRAM of another reference. Copy and index it again."
             ) from error
+
+
+def close_damaged(file: pysam.AlignmentFile) -> None:
+    """After a failed read, closing fails too. Left to the garbage collector, that would print a second error."""
+    with suppress(OSError):
+        file.close()
 
 
 class SpanReads:
@@ -69,6 +76,7 @@ class SpanReads:
         self.alignments, self.span, self.filters, self.owned = alignments, span, filters, owned or span
         self.tally: Counter[str] = Counter()
         self._kept: list[Reads] | None = None
+        self._reference = Reference(alignments.reference)
 
     def __iter__(self) -> Iterator[Reads]:
         if self._kept is not None:
@@ -95,7 +103,10 @@ class SpanReads:
                 if self.owned.start <= read.reference_start < self.owned.end:
                     self.tally[self._reason(flag, quality)] += 1
                 continue
-            qualities = read.query_qualities_str or chr(NO_QUALITY) * len(sequence)
+            if "=" in sequence:
+                sequence = self._spelt_out(read, sequence)
+            # Not `query_qualities_str`: in pysam 0.24 it gives wrong values, or fails, on reads of one base.
+            qualities = read.query_qualities or _ABSENT * len(sequence)
             fields += (
                 read.reference_start,
                 flag,
@@ -114,6 +125,15 @@ class SpanReads:
         del fields
         yield batch
 
+    def _spelt_out(self, read: pysam.AlignedSegment, sequence: str) -> str:
+        """SAM may write `=` for a base that matches the reference, as `samtools calmd -e` does."""
+        start, bases = read.reference_start, list(sequence)
+        reference = self._reference.fetch(self.span.contig, start, read.reference_end or start)
+        for offset, position in read.get_aligned_pairs(matches_only=True):
+            if bases[offset] == "=" and position - start < len(reference):
+                bases[offset] = reference[position - start]
+        return "".join(bases)
+
     def _reason(self, flag: int, mapping_quality: int) -> str:
         for bit, name in FLAG_NAMES.items():
             if flag & self.filters.dropped_flags & bit:
@@ -131,7 +151,8 @@ class SpanReads:
             begins = first_own_positions(*map(np.ascontiguousarray, overhang))[overhang.shape[1] - len(starts) :]
             overhang = overhang[:, overhang[2] > starts[-1:].sum()]
         reverse = (np.array(fields[1::7], np.int64) >> 4 & 1).astype(np.uint8)
-        bases, qualities = from_strings(fields[5::7]), from_strings(fields[6::7]).values
+        bases, qualities = from_strings(fields[5::7]), np.frombuffer(bytearray().join(fields[6::7]), np.uint8)
+        qualities += QUALITY_OFFSET
         owned = (starts >= self.owned.start - self.span.start) & (starts < self.owned.end - self.span.start)
         self.tally["kept"] += int(owned.sum())
         self.tally["kept_without_qualities"] += int((qualities[bases.offsets[:-1][owned]] == NO_QUALITY).sum())

@@ -17,7 +17,6 @@ from delune.reads.batch import DELETION, INSERTION, MATCH, Reads, read_length, r
 INSERTIONS, DELETIONS, ALIGNED, DELETED = 4, 5, 6, 7
 # The columns of `Counts.indels`. LENGTH is negative for a deletion, and SEQUENCE is an offset into `inserted`.
 FORWARD, REVERSE, LENGTH, SEQUENCE, NEXT = range(5)
-_SAME_AS_REFERENCE = ord("=")
 
 
 class Counts(NamedTuple):
@@ -73,7 +72,7 @@ def _count_bases(reads: Reads, reference: np.ndarray, table: np.ndarray) -> None
                             continue
                     for place in range(block, min(block + 16, end)):
                         letter, expected = bases[np.uint64(place + shift)], reference[np.uint64(place)]
-                        if letter != expected and letter != _SAME_AS_REFERENCE:
+                        if letter != expected:
                             base, own = BASE_INDEX[letter], BASE_INDEX[expected] & 3
                             if base != own:
                                 table[place, strand, own if base == 4 else base] += 1

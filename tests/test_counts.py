@@ -1,0 +1,80 @@
+"""The pileup kernels against counting base by base."""
+
+from collections import Counter
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+from delune.genome.sequence import decode
+from delune.reads import alignments as reader
+from delune.reads.alleles import spell_alleles, top_alleles
+from delune.reads.batch import bases_at
+from delune.reads.counts import ALIGNED, DELETED, DELETIONS, INSERTIONS, count_reads
+from random_reads import random_sample, span_reads, steps
+
+
+def own_steps(reads):
+    """Each read with its steps, and the first position that no earlier read of its name has covered."""
+    covered = {}
+    for read in reads:
+        yield read, steps(read), max(read[3] - 1, covered.get(read[0], 0))
+        kind, position, _ = steps(read)[-1]
+        covered[read[0]] = max(covered.get(read[0], 0), position + (kind in "MDN"))
+
+
+def naive_counts(reference, reads):
+    table, alleles = np.zeros((len(reference), 2, 8), int), Counter()
+    for read, all_steps, begin in own_steps(reads):
+        strand, previous = read[1] // 16, ""
+        for kind, run in groupby(all_steps, key=lambda step: step[0]):
+            run = list(run)
+            anchor = run[0][1] - 1
+            if anchor >= begin and previous + kind in ("MI", "DI", "MD"):
+                table[anchor, strand, INSERTIONS if kind == "I" else DELETIONS] += 1
+                alleles[anchor, "".join(read[9][step[2]] for step in run) if kind == "I" else -len(run)] += 1
+            for _, position, offset in run:
+                if kind in "MD" and position >= begin:
+                    table[position, strand, ALIGNED if kind == "M" else DELETED] += 1
+                    if kind == "M" and read[9][offset] != reference[position]:
+                        table[position, strand, "ACGT".index(read[9][offset].replace("N", reference[position]))] += 1
+            previous = kind
+    return table, alleles
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_counts_match_counting_base_by_base(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(reader, "BATCH_READS", [3, 1000][seed % 2])
+    reference, reads, alignments = random_sample(tmp_path, seed, names=[15, 15, 1000][seed % 3])
+    start, end = [(0, 150), (40, 110)][seed // 2 % 2]
+    counts = count_reads(*span_reads(alignments, reference, start, end))
+    table, indels = naive_counts(reference, reads)
+    assert counts.table.tolist() == table[start:end].tolist()
+
+    for position, (first, _) in enumerate(top_alleles(counts, np.arange(end - start - 12)).tolist(), start):
+        snps = [table[position, :, base].sum() for base in range(4) if "ACGT"[base] != reference[position]]
+        assert first[0] + first[1] == max(snps + [n for (at, _), n in indels.items() if at == position])
+        if first[2]:
+            original, allele = spell_alleles(counts, position - start, [first])
+            assert indels[position, allele[1:] if first[2] > 0 else len(allele) - len(original)] == first[0] + first[1]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_bases_at_positions_match_walking_each_read(tmp_path, seed):
+    reference, reads, alignments = random_sample(tmp_path, seed, names=15)
+    (batch,) = span_reads(alignments, reference)[0]
+    rows, sites, offsets = bases_at(batch, np.arange(0, 150, 3))
+    naive = [
+        (number, position, read[9][offset])
+        for number, (read, all_steps, begin) in enumerate(own_steps(reads))
+        for kind, position, offset in all_steps
+        if kind == "M" and position % 3 == 0 and position >= begin
+    ]
+    assert list(zip(rows, 3 * sites, decode(batch.bases.values[offsets]))) == naive
+
+
+def test_a_smaller_fraction_is_a_subset_of_a_larger_one(tmp_path):
+    reference, reads, alignments = random_sample(tmp_path, 4)
+    kept = [set(next(iter(span_reads(alignments, reference, fraction=share)[0])).molecules) for share in (0.3, 0.7, 1)]
+    assert set() < kept[0] < kept[1] < kept[2]
+    assert len(kept[2]) == len({read[0] for read in reads})
