@@ -76,7 +76,11 @@ def main() -> None:
                 kind: {"true": c.truth_tp + c.fn, "missed": c.fn, "false": c.fp, "f1": round(c.f1 or 0, 4)}
                 for kind, c in totals.items()
             }
-            cells = [str(value) for kind in ("SNP", "Indel") for value in accuracy[label][kind].values()]
+            cells = [
+                f"{value:.4f}" if isinstance(value, float) else str(value)
+                for kind in ("SNP", "Indel")
+                for value in accuracy[label][kind].values()
+            ]
             print(f"| {name} | {label} | {' | '.join(cells)} |", flush=True)
         if arguments.record:
             scored_on = [f"{held.name} {held.region}" for held in HELD_OUT[name]]

@@ -41,7 +41,10 @@ def recipes(data: Path) -> dict[str, Recipe]:
         ],
     }
     genome = data / "resources" / "ref.fa.gz"
-    return {name: Recipe(name, platform, real, genome, SIMULATED) for (name, platform), real in sources.items()}
+    sizes = {"simulated_bases": 10_000_000, "planted_bases": 1_200_000, "epochs": 14}
+    return {
+        name: Recipe(name, platform, real, genome, SIMULATED, **sizes) for (name, platform), real in sources.items()
+    }
 
 
 def main() -> None:

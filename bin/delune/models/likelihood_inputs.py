@@ -6,6 +6,7 @@ import numpy as np
 
 from delune.genome.sequence import BASE_INDEX, repeat_tract, run_lengths
 from delune.kernel import kernel
+from delune.models.homopolymers import DRIFT, MISREAD, SHORTEST, TRUST
 from delune.models.realignment import BAND, realign
 from delune.models.segments import (
     CORE_END,
@@ -13,6 +14,7 @@ from delune.models.segments import (
     FLANK,
     GAP_RATE,
     MAPPING_QUALITY,
+    NEARBY,
     OPEN,
     OPEN_LEFT,
     REVERSED,
@@ -21,10 +23,10 @@ from delune.models.segments import (
 from delune.ragged import Ragged, row
 from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET
 
-PAIR_FEATURES, READ_FEATURES, ALLELE_FEATURES = 14, 11, 24
+PAIR_FEATURES, READ_FEATURES, ALLELE_FEATURES = 14, 14, 30
 # The columns of the `sides` input. They are zero in the rows that only pad a batch.
 ON_FORWARD, ON_REVERSE, HAPLOTYPE_LEAN = range(3)
-EXCESS_COST, FITS_BEST = 0, 2  # The columns of `pairs` that are read outside this file.
+EXCESS_COST = 0  # The column of `pairs` with a read's cost beyond that of its best allele, in units of 20.
 _ASSUMED_QUALITY = 15
 _LOG = (np.log1p(np.arange(256)) / 2).astype(np.float32)
 
@@ -40,6 +42,7 @@ class Problem(NamedTuple):
     first_allele: np.ndarray
     votes: np.ndarray  # the segments that spell each allele exactly
     lean: np.ndarray  # for each segment, the probability of haplotype 1, less a half
+    homopolymers: np.ndarray
 
 
 def encode(problem: Problem, loci: np.ndarray, rows: int, alleles: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
@@ -52,7 +55,7 @@ def encode(problem: Problem, loci: np.ndarray, rows: int, alleles: int) -> tuple
     }
     inputs = {name: np.zeros((len(loci), *shape), np.float32) for name, shape in shapes.items()}
     support = np.zeros((len(loci), alleles), np.int64)
-    _fill(problem, loci, *inputs.values(), support)
+    _fill(problem, loci, inputs["pairs"], inputs["reads"], inputs["sides"], inputs["alleles"], support)
     return inputs, support
 
 
@@ -77,7 +80,7 @@ def _fill(
         outcomes = np.empty((last - first, pairs.shape[2], 5), np.int64)
         for allele in range(pairs.shape[2]):
             _realign_all(problem, locus, allele, qualities, outcomes)
-        period = _describe_alleles(problem, locus, alleles[site])
+        period, run_base = _describe_alleles(problem, locus, alleles[site])
         for read in range(last - first):
             segment = first + read
             best = _describe_pairs(outcomes, read, period, pairs, support, site)
@@ -95,6 +98,9 @@ def _fill(
             reads[site, read, 8] = _log(outcomes[read, best, 0] // 4)
             reads[site, read, 9] = _log(outcomes[read, best, 1])
             reads[site, read, 10] = _log(outcomes[read, best, 2])
+            reads[site, read, 11] = 2 * _log(facts[segment, NEARBY])
+            if run_base in (0, 3):  # A pore reads a run of T worse than the run of A on the other strand.
+                reads[site, read, 12 + ((run_base == 3) ^ facts[segment, REVERSED])] = 1
             sides[site, read, facts[segment, REVERSED]] = 1
             sides[site, read, HAPLOTYPE_LEAN] = problem.lean[segment]
 
@@ -165,7 +171,7 @@ def _describe_pairs(
         inserted, deleted = outcomes[read, allele, 3], outcomes[read, allele, 4]
         pairs[site, read, allele, EXCESS_COST] = min(excess, 60) / 20
         pairs[site, read, allele, 1] = _log(excess // 4)
-        pairs[site, read, allele, FITS_BEST] = excess == 0
+        pairs[site, read, allele, 2] = excess == 0
         for field in range(1, 5):
             pairs[site, read, allele, 2 + field] = 2 * _log(outcomes[read, allele, field] - outcomes[read, best, field])
         pairs[site, read, allele, 7], pairs[site, read, allele, 8] = _log(inserted), _log(deleted)
@@ -177,16 +183,18 @@ def _describe_pairs(
 
 
 @kernel
-def _describe_alleles(problem: Problem, locus: int, out: np.ndarray) -> int:
-    """Describe a locus's alleles and their context, and return the period of its longest repeat."""
+def _describe_alleles(problem: Problem, locus: int, out: np.ndarray) -> tuple[int, int]:
+    """Describe a locus's alleles. Return the period of its longest repeat and, for a homopolymer, its base's index."""
     reference, first = problem.reference, problem.first_allele[locus]
     start, end = problem.spans[locus, 0], problem.spans[locus, 1]
-    tract, period, position = 0, 1, start
+    tract, period, position, run_base = 0, 1, start, 4
     while position < end:
         tract_start, tract_end, its_period = repeat_tract(reference, position)
         if tract_end - tract_start - its_period >= tract - period:
             tract, period = tract_end - tract_start, its_period
+            run_base = BASE_INDEX[reference[tract_start]] if period == 1 and tract > 3 else 4
         position = max(position + 1, tract_end - its_period)
+    errors, size = problem.homopolymers, max(0, int(np.searchsorted(SHORTEST, tract, "right")) - 1)
     depth = problem.first_segment[locus + 1] - problem.first_segment[locus]
     before, after = reference[max(0, start - FLANK) : start], reference[end : end + FLANK]
     for allele in range(len(out)):
@@ -215,7 +223,13 @@ def _describe_alleles(problem: Problem, locus: int, out: np.ndarray) -> int:
         out[allele, 21] = end - start == 1
         out[allele, 22] = _log(depth)
         out[allele, 23] = len(out) / 3
-    return period
+        out[allele, 24] = 4 * errors[size, DRIFT]
+        out[allele, 25] = 4 * errors[size, DRIFT] * np.sign(change)
+        out[allele, 26] = 6 * errors[1, DRIFT]
+        out[allele, 27] = errors[size, TRUST]
+        out[allele, 28] = 2 * np.sqrt(errors[1, MISREAD] / (errors[1, TRUST] + 0.01))
+        out[allele, 29] = 3 * np.sqrt(errors[0, MISREAD] / (errors[0, TRUST] + 0.01))
+    return period, run_base
 
 
 @kernel

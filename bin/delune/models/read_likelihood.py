@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from delune.genome.sequence import decode
+from delune.models.homopolymers import homopolymer_errors
 from delune.models.likelihood_inputs import Problem, encode
 from delune.models.loci import find_loci
 from delune.models.runtime import Predictor
@@ -19,6 +20,7 @@ from delune.variants.sites import Site, genotypes
 
 MAX_ALTERNATIVES = 4
 _MIN_ALLELE_SHARE = 0.05
+_ONE_SIDED_READS = 5
 # Loci are batched by their number of alleles and by the next of these above their depth, so that little is padding.
 _ROWS = np.array([8, 16, 24, 32, 40, 48, 64, 96, 128, MAX_READS])
 _BATCH_ROWS = 4096
@@ -29,6 +31,7 @@ class Evidence(NamedTuple):
     spans: np.ndarray
     segments: Segments  # by locus, at most MAX_READS each
     surplus: Counter[tuple[int, int]]  # the reads beyond that, by locus and the hash of their spelling
+    homopolymers: np.ndarray
 
 
 class ReadLikelihood:
@@ -49,7 +52,7 @@ class ReadLikelihood:
             surplus.update(zip(facts[dropped, LOCUS].tolist(), hash_rows(take(segments.spellings, dropped)).tolist()))
             kept = segments.take(rows)
         assert kept is not None
-        return Evidence(reference, loci.spans, kept, surplus)
+        return Evidence(reference, loci.spans, kept, surplus, homopolymer_errors(pileup.counts))
 
     def call(self, evidence: Evidence, haplotags: Haplotags) -> SecondCalls:
         problem = pose(evidence, haplotags)
@@ -74,16 +77,18 @@ class ReadLikelihood:
 
 def pose(evidence: Evidence, haplotags: Haplotags) -> Problem:
     """Choose each locus's alleles: the reference, and the spellings that most reads have."""
-    reference, spans, segments, _ = evidence
+    reference, spans, segments, _, homopolymers = evidence
     loci, every = segments.facts[:, LOCUS], np.arange(len(spans) + 1)
     first_segment = np.searchsorted(loci, every)
     originals = take(Ragged(reference, spans.ravel()), 2 * every[:-1])
     hashes = hash_rows(segments.spellings)
     same = hashes == hash_rows(originals)[loci]
-    _, rows, votes = np.unique((loci << 43 | hashes >> 20)[~same], return_index=True, return_counts=True)
+    _, rows, spelling, votes = np.unique((loci << 43 | hashes >> 20)[~same], True, True, True)
     rows = np.flatnonzero(~same)[rows]
+    # A read that ends early may spell only part of its haplotype, so whole reads decide the order.
+    whole_votes = np.bincount(spelling, segments.facts[~same, OPEN] == 0, len(rows))
     change = np.diff(segments.spellings.offsets)[rows] - (spans[:, 1] - spans[:, 0])[loci[rows]]
-    ranked = np.lexsort((np.abs(change), -votes, loci[rows]))
+    ranked = np.lexsort((np.abs(change), -votes - 3 * whole_votes, loci[rows]))
     rows, votes = rows[ranked], votes[ranked]
     ranks = ranks_within(loci[rows])
     enough = votes >= np.maximum(2, _MIN_ALLELE_SHARE * np.diff(first_segment)[loci[rows]])
@@ -94,10 +99,25 @@ def pose(evidence: Evidence, haplotags: Haplotags) -> Problem:
     order = np.argsort(owners, kind="stable")
     alleles = take(concatenate(originals, take(segments.spellings, rows)), order)
     votes = np.concatenate([np.bincount(loci[same], minlength=len(spans)), votes])[order]
-    lean = 0.49 * np.tanh(haplotags.at_sites(segments.facts[:, MOLECULE], loci) / 2)
+    lean = _lean(haplotags.at_sites(segments.facts[:, MOLECULE], loci), loci, len(spans))
     return Problem(
-        reference, spans, segments, first_segment, alleles, np.searchsorted(owners[order], every), votes, lean
+        reference,
+        spans,
+        segments,
+        first_segment,
+        alleles,
+        np.searchsorted(owners[order], every),
+        votes,
+        lean,
+        homopolymers,
     )
+
+
+def _lean(log_odds: np.ndarray, loci: np.ndarray, count: int) -> np.ndarray:
+    """Many reads that all have one tag point to a false SNP in the phasing, not to a haplotype that no read shows."""
+    first, second = (np.bincount(loci, side, count) for side in (log_odds > 0, log_odds < 0))
+    one_sided = (np.minimum(first, second) == 0) & (first + second >= _ONE_SIDED_READS)
+    return np.where(one_sided[loci], 0, 0.49 * np.tanh(log_odds / 2))
 
 
 def batches(problem: Problem) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]]:

@@ -13,15 +13,17 @@ from delune.reads.batch import DELETION, INSERTION, MATCH, SKIP, SOFT_CLIP, Read
 
 FLANK = 8
 # The columns of `Segments.facts`. CORE_START and CORE_END bound the locus itself within the segment.
-# GAP_RATE is the whole read's indels in 100,000 bases. OPEN says on which side the read ends before the flank does.
-LOCUS, MOLECULE, REVERSED, MAPPING_QUALITY, GAP_RATE, OPEN, CORE_START, CORE_END = range(8)
+# GAP_RATE is the whole read's indels in 100,000 bases, and NEARBY its mismatches just outside the locus.
+# OPEN says on which side the read ends before the flank does.
+LOCUS, MOLECULE, REVERSED, MAPPING_QUALITY, GAP_RATE, NEARBY, OPEN, CORE_START, CORE_END = range(9)
+_SURROUNDINGS = 64
 OPEN_LEFT, OPEN_RIGHT = 1, 2
 _MAX_CLIP = 40  # Aligners clip a short read that ends soon after an indel, so this much of a clip is evidence.
 _SLACK = 2 * MAX_INDEL  # A segment that is this much longer than its locus shows a structural variant, and is left out.
 
 
 class Segments(NamedTuple):
-    facts: np.ndarray  # int64 (segment, 8)
+    facts: np.ndarray  # int64 (segment, 9)
     bases: Ragged  # over the locus and its flanks
     qualities: np.ndarray  # laid out like `bases.values`
     spellings: Ragged  # the locus, with the read's plausible differences and none of its others
@@ -39,75 +41,60 @@ class Segments(NamedTuple):
         )
 
 
+class _Cursor(NamedTuple):
+    """A place in a read: the operation that starts there, the read's last operation, and both coordinates."""
+
+    at: int
+    last: int
+    position: int
+    offset: int
+
+
 @kernel
 def cut_segments(reads: Reads, reference: np.ndarray, loci: Loci) -> Segments:
     spans, operations, bounds = loci.spans, reads.cigars.values, reads.cigars.offsets
     firsts = np.searchsorted(spans[:, 1].copy(), reads.starts - FLANK, "right")
     lasts = np.searchsorted(spans[:, 0].copy(), reads.ends + FLANK)
-    room = np.append(0, np.cumsum(spans[:, 1] - spans[:, 0] + 2 * FLANK + _SLACK))
-    rows, letters = (lasts - firsts).sum(), (room[lasts] - room[firsts]).sum()
     # Room for the worst case. Pages that are never written cost nothing.
-    facts, offsets, spelt_offsets = (
-        np.empty((rows, 8), np.int64),
-        np.zeros(rows + 1, np.int64),
-        np.zeros(rows + 1, np.int64),
-    )
+    room = np.append(0, np.cumsum(spans[:, 1] - spans[:, 0] + 2 * FLANK + _SLACK + 2 * _MAX_CLIP))
+    rows, letters = (lasts - firsts).sum(), (room[lasts] - room[firsts]).sum()
+    facts = np.empty((rows, 9), np.int64)
+    offsets, spelt_offsets = np.zeros(rows + 1, np.int64), np.zeros(rows + 1, np.int64)
     bases, qualities, spelt = np.empty(letters, np.uint8), np.empty(letters, np.uint8), np.empty(letters, np.uint8)
-    read_bases, read_qualities = reads.bases.values, reads.qualities
+    read_bases, read_qualities, plausible = reads.bases.values, reads.qualities, loci.plausible
     used = 0
     for read in range(len(firsts)):
-        if firsts[read] == lasts[read] or reads.starts[read] == reads.ends[read]:
+        read_start, read_end = reads.starts[read], reads.ends[read]
+        if firsts[read] == lasts[read] or read_start == read_end:
             continue
-        at, last, position, offset = bounds[read], bounds[read + 1], reads.starts[read], reads.bases.offsets[read]
-        head = operations[at] >> 3 if operations[at] & 7 == SOFT_CLIP else 0
-        tail = operations[last - 1] >> 3 if operations[last - 1] & 7 == SOFT_CLIP else 0
-        gap_rate = 50_000 * (last - at - 1 - (head > 0) - (tail > 0)) // (reads.ends[read] - position)
-        head, tail = min(head, _MAX_CLIP), min(tail, _MAX_CLIP)
+        cursor = _Cursor(bounds[read], bounds[read + 1] - 1, read_start, reads.bases.offsets[read])
+        head, tail = _clip(operations[cursor.at]), _clip(operations[cursor.last])
+        gap_rate = 50_000 * (cursor.last - cursor.at - (head > 0) - (tail > 0)) // (read_end - read_start)
         for locus in range(firsts[read], lasts[read]):
             start, end = spans[locus, 0], spans[locus, 1]
             left, right = max(0, start - FLANK), min(len(reference), end + FLANK)
-            is_open = OPEN_LEFT * (reads.starts[read] > left) + OPEN_RIGHT * (reads.ends[read] < right)
-            if (
-                is_open == OPEN_LEFT + OPEN_RIGHT
-                or reads.starts[read] - head >= end
-                or reads.ends[read] + tail <= start
-            ):
+            is_open = OPEN_LEFT * (read_start > left) + OPEN_RIGHT * (read_end < right)
+            if is_open == OPEN_LEFT + OPEN_RIGHT or read_start - head >= end or read_end + tail <= start:
                 continue
-            while at < last - 1 and (
-                position + reference_length(operations[at]) <= left or operations[at] & 7 == SOFT_CLIP
-            ):
-                position += reference_length(operations[at])
-                offset += read_length(operations[at])
-                at += 1
-            first, core_start, core_end, stop = _offsets(
-                operations, at, last, position, offset, (left, start, end, right)
-            )
-            if first < 0 or stop - first > right - left + _SLACK - 2 * _MAX_CLIP:
+            around = _advance(operations, cursor, start - _SURROUNDINGS)
+            cursor, near = around, _advance(operations, around, left)
+            first, core_start, core_end, stop = _offsets(operations, near, (left, start, end, right))
+            if first < 0 or stop - first > right - left + _SLACK:
                 continue
             # Where the alignment passes the locus, a clip beyond it is more likely an adapter than evidence.
-            first -= head if reads.starts[read] >= start else 0
-            stop += tail if reads.ends[read] <= end else 0
-            spelt_offsets[used + 1] = _spell(
-                operations,
-                at,
-                last,
-                position,
-                offset,
-                read_bases,
-                reference,
-                loci.plausible,
-                start,
-                end,
-                spelt,
-                spelt_offsets[used],
-            )
+            first -= head if is_open == OPEN_LEFT and read_start >= start else 0
+            stop += tail if is_open == OPEN_RIGHT and read_end <= end else 0
             offsets[used + 1] = offsets[used] + stop - first
             for step in range(stop - first):
                 bases[offsets[used] + step] = read_bases[first + step]
                 qualities[offsets[used] + step] = read_qualities[first + step]
+            spelling = spelt[spelt_offsets[used] :]
+            length = _spell(operations, near, read_bases, reference, plausible, start, end, spelling)
+            spelt_offsets[used + 1] = spelt_offsets[used] + length
             facts[used, LOCUS], facts[used, MOLECULE] = locus, reads.molecules[read]
             facts[used, REVERSED], facts[used, MAPPING_QUALITY] = reads.reverse[read], reads.mapping_qualities[read]
             facts[used, GAP_RATE], facts[used, OPEN] = gap_rate, is_open
+            facts[used, NEARBY] = _nearby_mismatches(operations, around, read_bases, reference, start, end)
             facts[used, CORE_START], facts[used, CORE_END] = core_start - first, core_end - first
             used += 1
     return Segments(
@@ -119,15 +106,42 @@ def cut_segments(reads: Reads, reference: np.ndarray, loci: Loci) -> Segments:
 
 
 @kernel
-def _offsets(
-    operations: np.ndarray, at: int, last: int, position: int, offset: int, marks: tuple[int, int, int, int]
-) -> tuple[int, int, int, int]:
-    """How far the read has come on reaching each of four rising positions; all -1 if it skips any of their span.
+def _clip(operation: int) -> int:
+    return min(operation >> 3, _MAX_CLIP) if operation & 7 == SOFT_CLIP else 0
 
-    The walk starts with operation `at`, at `position` and `offset`.
-    """
+
+@kernel
+def _advance(operations: np.ndarray, cursor: _Cursor, target: int) -> _Cursor:
+    """Move on to the operation that holds `target`."""
+    at, last, position, offset = cursor
+    while at < last and (position + reference_length(operations[at]) <= target or operations[at] & 7 == SOFT_CLIP):
+        position, offset, at = position + reference_length(operations[at]), offset + read_length(operations[at]), at + 1
+    return _Cursor(at, last, position, offset)
+
+
+@kernel
+def _nearby_mismatches(
+    operations: np.ndarray, cursor: _Cursor, bases: np.ndarray, reference: np.ndarray, start: int, end: int
+) -> int:
+    at, last, position, offset = cursor
+    left, right = max(0, start - _SURROUNDINGS), min(len(reference), end + _SURROUNDINGS)
+    mismatches = 0
+    while at <= last and position < right:
+        following = position + reference_length(operations[at])
+        if operations[at] & 7 == MATCH:
+            for low, high in ((left, start), (end, right)):
+                for place in range(max(low, position), min(high, following)):
+                    mismatches += bases[np.uint64(offset + place - position)] != reference[np.uint64(place)]
+        position, offset, at = following, offset + read_length(operations[at]), at + 1
+    return mismatches
+
+
+@kernel
+def _offsets(operations: np.ndarray, cursor: _Cursor, marks: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
+    """How far the read has come on reaching each of four rising positions; all -1 if it skips any of their span."""
+    at, last, position, offset = cursor
     first = second = third = fourth = offset
-    while at < last and position <= marks[3] and operations[at] & 7 != SOFT_CLIP:
+    while at <= last and position <= marks[3] and operations[at] & 7 != SOFT_CLIP:
         kind, length = operations[at] & 7, operations[at] >> 3
         if kind == SKIP and position < marks[3]:
             return -1, -1, -1, -1
@@ -151,25 +165,23 @@ def _passed(kind: int, length: int, distance: int) -> int:
 @kernel
 def _spell(
     operations: np.ndarray,
-    at: int,
-    last: int,
-    position: int,
-    offset: int,
+    cursor: _Cursor,
     bases: np.ndarray,
     reference: np.ndarray,
     plausible: np.ndarray,
     start: int,
     end: int,
     spelt: np.ndarray,
-    used: int,
 ) -> int:
-    """Append the span with the read's plausible differences to `spelt`, and return the length now in use."""
-    done = start  # The reference has been dealt with up to here.
-    while at < last and position <= end:
+    """Write the span with the read's plausible differences into `spelt`, and return its length."""
+    at, last, position, offset = cursor
+    used, done = 0, start  # The reference has been dealt with up to `done`.
+    while at <= last and position <= end:
         kind, length = operations[at] & 7, operations[at] >> 3
         following = position + reference_length(operations[at])
         indel = start < position and plausible[position - 1] & INDEL_BIT != 0 and length <= MAX_INDEL
-        if kind == INSERTION and indel and done == position and all_acgt(bases, offset, length):
+        fits = used + length <= done - start + _SLACK
+        if kind == INSERTION and indel and done == position and fits and all_acgt(bases, offset, length):
             for step in range(length):
                 spelt[used + step] = bases[offset + step]
             used += length

@@ -86,7 +86,10 @@ class _Genotypes(layers.Layer):
         groups = ops.concatenate([on_first, on_second, strands], 2)
         sizes = ops.sum(groups, 1, keepdims=True)
         shares = 2 * ops.matmul(ops.transpose(likelihoods, (0, 2, 1)), groups) / (sizes + 1)
-        described = ops.concatenate([alleles, _sorted(shares[..., 2:])], 2)
+        # What the reads of each allele are like: false ones often come from poor or foreign reads.
+        by_allele = ops.transpose(likelihoods * present, (0, 2, 1))
+        typical_read = ops.matmul(by_allele, reads) / (ops.sum(by_allele, 2, keepdims=True) + 0.1)
+        described = ops.concatenate([alleles, typical_read, _sorted(shares[..., 2:])], 2)
         as_first, as_second = (
             self.allele_hidden(
                 ops.concatenate([described, shares[..., own : own + 1], shares[..., 1 - own : 2 - own]], 2)

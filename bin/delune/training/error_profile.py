@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from delune.genome.regions import contained
+from delune.genome.sequence import BASE_INDEX
 from delune.kernel import kernel
 from delune.models.loci import Loci
-from delune.models.segments import CORE_END, CORE_START, LOCUS, OPEN, REVERSED, cut_segments
+from delune.models.segments import CORE_END, CORE_START, LOCUS, MOLECULE, OPEN, REVERSED, cut_segments
 from delune.ragged import Ragged, from_lengths, row
 from delune.reads.batch import (
     DELETION,
@@ -38,7 +39,7 @@ class ErrorProfile(NamedTuple):
     rates: np.ndarray  # (quality letter, kind), outside repeats
     longer: np.ndarray  # (kind): the chance that such an indel goes on for another base
     error_qualities: np.ndarray  # drawn as at real errors
-    # (period 1, 2 or more; SLIP_RATE, SHORTER or FURTHER; intercept and slope): log odds against the log length
+    # (period 1, 2 or more; SLIP_RATE, SHORTER or FURTHER; coefficients of `slip_terms`): the log odds
     # that a repeat is misread, that it then comes out shorter, and that it is off by another unit.
     slippage: np.ndarray
     snippets: Ragged  # qualities over repeats; those of `snippet_class` c are rows `first_snippet[c]` onwards
@@ -50,27 +51,34 @@ class ErrorProfile(NamedTuple):
 
 @kernel
 def snippet_class(length: int, period: int, strand: int, slipped: bool) -> int:
-    size = max(0, np.searchsorted(SNIPPET_LENGTHS, length if period == 1 else 4, "right") - 1)
+    size = max(0, int(np.searchsorted(SNIPPET_LENGTHS, length if period == 1 else 4, "right")) - 1)
     return (2 * slipped + strand) * len(SNIPPET_LENGTHS) + size
 
 
-def fit_errors(surveys: Sequence[Survey], rng: np.random.Generator) -> ErrorProfile:
+@kernel
+def slip_terms(length: int, period: int, letter: int, strand: int) -> tuple[float, float, float, float]:
+    """What slippage depends on: the length, and whether the read sees a run of C or G, or one of T rather than A."""
+    base = BASE_INDEX[letter] if period == 1 else 4
+    reads_t = 0.5 if (base == 3) ^ strand else -0.5
+    return 1.0, np.log(min(length, 45) / 10), 1.0 if base in (1, 2) else 0.0, reads_t if base in (0, 3) else 0.0
+
+
+def fit_errors(surveys: Sequence[Survey], paired: bool, rng: np.random.Generator) -> ErrorProfile:
     tally, lengths = np.zeros((256, 4)), np.zeros(3)
-    traces, slips, hot_spots, positions, paired = [], [], [], 0, False
+    traces, slips, hot_spots, positions = [], [], [], 0
     snippets: list[list[np.ndarray]] = [[] for _ in range(4 * len(SNIPPET_LENGTHS))]
     for seen in surveys:
         reference = seen.pileup.counts.reference
         tracts = repeat_tracts(reference)
         ordinary = seen.plain & ~mask_of(tracts[:, :2] + np.array([-1, 0]), len(reference))
-        tracts = tracts[contained(intervals_of(seen.plain), tracts[:, 0] - 1, tracts[:, 1])]
+        tracts = tracts[contained(seen.surveyed, tracts[:, 0] - 1, tracts[:, 1])]
         for reads in seen.pileup.batches:
             _tally_errors(reads, reference, ordinary, tally, lengths)
             chosen = rng.permutation(len(reads.starts))[: _MAX_TRACES // len(surveys) + 1]
             traces += [
                 (row(Ragged(reads.qualities, reads.bases.offsets), at).copy(), reads.reverse[at]) for at in chosen
             ]
-            slips.append(_observe_tracts(reads, reference, tracts, snippets, rng))
-            paired |= len(np.unique(reads.molecules)) < 0.65 * len(reads.molecules)
+            slips.append(_observe_tracts(reads, seen, tracts, snippets, rng))
         hot_spots.append(_hot_spots(seen.pileup.counts.table[ordinary]))
         positions += int(ordinary.sum())
 
@@ -118,28 +126,42 @@ def _tally_errors(
             elif kind in (INSERTION, DELETION) and 0 < position < len(usable) and usable[position] and length < 20:
                 tally[qualities[min(offset, len(qualities) - 1)], kind] += 1
                 lengths[kind] += length
+                for step in range(read_length(operations[at])):
+                    tally[qualities[offset + step], 3] += 1
             position, offset = position + reference_length(operations[at]), offset + read_length(operations[at])
 
 
 def _observe_tracts(
-    reads: Reads, reference: np.ndarray, tracts: np.ndarray, snippets: list[list[np.ndarray]], rng: np.random.Generator
+    reads: Reads, seen: Survey, tracts: np.ndarray, snippets: list[list[np.ndarray]], rng: np.random.Generator
 ) -> np.ndarray:
-    """(n, 3): a repeat's length and period, and the units that one read adds to it. Also gather their qualities."""
-    spans = tracts[:, :2] + np.array([-1, 0])
+    """(n, 5): the arguments of `slip_terms`, and the units by which one read is wrong. Also gather the qualities.
+
+    Most long repeats differ from the reference, so there the truth is taken to be each haplotype's median.
+    """
+    reference, spans = seen.pileup.counts.reference, tracts[:, :2] + np.array([-1, 0])
     segments = cut_segments(reads, reference, Loci(spans, np.zeros(len(reference), np.uint8)))
-    rows = np.flatnonzero(segments.facts[:, OPEN] == 0)
-    facts = segments.facts[rows]
-    start, end, period = tracts[facts[:, LOCUS]].T
-    change = facts[:, CORE_END] - facts[:, CORE_START] - (end - start + 1)
+    loci = segments.facts[:, LOCUS]
+    lengths = segments.facts[:, CORE_END] - segments.facts[:, CORE_START] - 1
+    log_odds = seen.haplotags.at_sites(segments.facts[:, MOLECULE], loci)
+    groups = np.where((np.abs(log_odds) > 2) & (segments.facts[:, OPEN] == 0), 2 * loci + (log_odds > 0), -1)
+    order = np.lexsort((lengths + rng.random(len(lengths)), groups))
+    first, last = np.searchsorted(groups[order], groups), np.searchsorted(groups[order], groups, "right")
+    plain = contained(intervals_of(seen.plain), *spans.T)[loci]
+    true = np.where(plain, np.diff(tracts[:, :2])[loci, 0], lengths[order][(first + last) // 2])
+    rows = np.flatnonzero(
+        ((plain & (segments.facts[:, OPEN] == 0)) | ((groups >= 0) & (last - first >= 7))) & (true >= 4)
+    )
+    facts, true, change = segments.facts[rows], true[rows], (lengths - true)[rows]
+    start, _, period = tracts[facts[:, LOCUS]].T
     units = np.where(change % period == 0, change // period, 0)
     # Long repeats and misread ones are rare, so they go first.
-    for at in np.argsort(-rng.random(len(rows)) * (end - start) ** 2 * np.where(units, 20, 1))[:20_000]:
-        group = snippets[snippet_class(end[at] - start[at], period[at], facts[at, REVERSED], units[at] != 0)]
+    for at in np.argsort(-rng.random(len(rows)) * true**2 * np.where(units, 20, 1))[:20_000]:
+        group = snippets[snippet_class(true[at], period[at], facts[at, REVERSED], units[at] != 0)]
         first = segments.bases.offsets[rows[at]]
         qualities = segments.qualities[first + facts[at, CORE_START] + 1 : first + facts[at, CORE_END]]
         if len(qualities) > 1 and qualities[0] != NO_QUALITY and (len(group) < _MAX_SNIPPETS or rng.random() < 0.1):
             group.append(qualities.copy())
-    return np.column_stack([end - start, period, units])
+    return np.column_stack([true, period, reference[start], facts[:, REVERSED], units])
 
 
 def _fill_snippets(snippets: list[list[np.ndarray]]) -> list[list[np.ndarray]]:
@@ -151,24 +173,33 @@ def _fill_snippets(snippets: list[list[np.ndarray]]) -> list[list[np.ndarray]]:
 
 
 def _fit_slippage(slips: np.ndarray) -> np.ndarray:
-    curves = np.zeros((3, 3, 2))
-    for period in (1, 2, 3):
-        length, _, units = slips[slips[:, 1].clip(max=3) == period].T
-        size = np.abs(units).clip(max=6)
-        curves[period - 1, SLIP_RATE] = _logit_line(length, size > 0, np.ones(len(size)), (-4, 2))
-        curves[period - 1, SHORTER] = _logit_line(length, units < 0, size > 0, (0.5, 0))
-        curves[period - 1, FURTHER] = _logit_line(length, (size - 1).clip(0), size, (-2, 1))
+    cells, cell = np.unique(slips[:, :4], axis=0, return_inverse=True)
+    terms = np.array([slip_terms(*arguments) for arguments in cells.tolist()])
+    size = np.abs(slips[:, 4]).clip(max=6)
+    events = {
+        SLIP_RATE: (size > 0, size >= 0, (-4, 2.5, 0.5, 0)),
+        SHORTER: (slips[:, 4] < 0, size > 0, (0.3, 0, 0.5, 0)),
+        FURTHER: ((size - 1).clip(0), size, (-2, 1, 0, 0)),
+    }
+    curves = np.zeros((3, 3, terms.shape[1]))
+    for kind, (hits, trials, prior) in events.items():
+        counts = np.array([np.bincount(cell, hits), np.bincount(cell, trials)])
+        for period in (1, 2, 3):
+            own = cells[:, 1].clip(max=3) == period
+            curves[period - 1, kind] = _logistic_fit(terms[own], counts[0, own], counts[1, own], np.array(prior, float))
     return curves
 
 
-def _logit_line(lengths: np.ndarray, hits: np.ndarray, trials: np.ndarray, prior: tuple[float, float]) -> np.ndarray:
-    """Log odds as a line in `log(length / 10)`. Lengths weigh nearly alike, or the short ones would decide it all."""
-    hits, trials = (np.bincount(lengths.clip(max=60), counts, 61)[4:] for counts in (hits, trials))
-    design = np.column_stack([np.ones(len(hits)), np.log(np.arange(4, 61) / 10)])
-    weights = np.sqrt(np.minimum(hits * (trials - hits) / trials.clip(1), 30) + (trials > 100))
-    odds = np.log((hits + 0.5) / (trials - hits + 0.5))
-    system = np.vstack([design * weights[:, None], np.eye(2)])
-    return np.linalg.lstsq(system, np.concatenate([odds * weights, prior]))[0]
+def _logistic_fit(terms: np.ndarray, hits: np.ndarray, trials: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Newton's method, with a weak prior. No cell has much weight, or the many short repeats would decide it all."""
+    shrink = np.minimum(1, 15 / hits.clip(1))
+    coefficients = prior
+    for _ in range(40):
+        expected = 1 / (1 + np.exp(-terms @ coefficients))
+        slope = terms.T @ (shrink * (hits - trials * expected)) - (coefficients - prior)
+        curvature = terms.T * (shrink * trials * expected * (1 - expected)) @ terms + np.eye(len(prior))
+        coefficients = coefficients + np.linalg.solve(curvature, slope).clip(-0.5, 0.5)
+    return coefficients
 
 
 def _hot_spots(table: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from keras import ops
 from delune.training.examples import Examples
 
 log = logging.getLogger(__name__)
+# Batches come in a few shapes on purpose, and TensorFlow warns of tracing each.
+logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 _LEARNING_RATE = 4e-3
 

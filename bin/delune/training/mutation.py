@@ -8,7 +8,14 @@ from delune.training.truth import TrueVariant, left_aligned, true_variant
 from delune.variants.spelling import Edit
 
 ENRICHMENT = 2.5  # Examples of variants are weighted down by as much, so that probabilities stay calibrated.
-_SNP_RATE, _INDEL_RATE = 1 / 900, 1 / 7000
+_SNP_RATE, _INDEL_RATE, _PATCH_RATE = 1 / 1000, 1 / 10_000, 1 / 10_000
+# For periods 1, 2 and more: a repeat's lengths, and the odds there that a person's differs from the reference.
+# Counted in GIAB's HG002 benchmark over the first 4.9 Mb of chr20.
+_SLIPPAGE_ODDS: list[tuple[list[float], list[float]]] = [
+    ([4, 6.5, 8.5, 10.5, 13, 17, 24], [0.0015, 0.008, 0.05, 0.19, 0.37, 0.8, 1.3]),
+    ([8, 10.5, 13, 17, 24, 35], [0.005, 0.03, 0.07, 0.35, 1, 3]),
+    ([9, 17, 24, 40], [0.006, 0.03, 0.11, 1]),
+]
 _TRANSITIONS = dict(zip("ACGT", "GTAC"))
 
 
@@ -35,11 +42,19 @@ def random_variants(reference: str, rng: np.random.Generator) -> list[TrueVarian
     snps = rng.integers(0, size, rng.poisson(size * density * _SNP_RATE)).tolist()
     indels = rng.integers(1, size, rng.poisson(size * ENRICHMENT * _INDEL_RATE)).tolist()
     snps += [at + int(rng.geometric(0.2)) for at in snps + 3 * indels if rng.random() < 0.06]
+    # Gene conversion and old haplotypes, as in the MHC, leave dense SNPs that all have one genotype.
+    linked: dict[int, tuple[bool, bool]] = {}
+    for start in rng.integers(size, size=rng.poisson(size * _PATCH_RATE)).tolist():
+        length, carriers = int(np.exp(rng.uniform(np.log(30), np.log(2000)))), _carriers(heterozygous, rng)
+        places = rng.integers(start, start + length, 2 + int(length / np.exp(rng.uniform(np.log(15), np.log(150)))))
+        linked.update(dict.fromkeys(places.tolist(), carriers))
+    snps += linked
     choices = []
     for start, end, period in repeat_tracts(encode(reference)).tolist():
-        odds = ENRICHMENT * min(1.5, ((end - start) / (16 if period == 1 else 26)) ** 4.2)
+        natural = np.interp(end - start, *_SLIPPAGE_ODDS[min(period, 3) - 1])
+        odds = ENRICHMENT * natural
         if rng.random() < odds / (1 + odds):
-            count = 2 if rng.random() < 0.25 * odds / (1 + odds) * (heterozygous > 0.1) else 1
+            count = 2 if rng.random() < 0.4 * natural / (1 + natural) * (heterozygous > 0.1) else 1
             choices.append([_slippage(reference, start, end, period, rng) for _ in range(count)])
         if rng.random() < 0.04 * min(1, odds):  # Long repeats and their edges gather SNPs too.
             snps.append(int(rng.choice([start - 1, start, end - 1, end, rng.integers(start, end)])))
@@ -48,12 +63,17 @@ def random_variants(reference: str, rng: np.random.Generator) -> list[TrueVarian
 
     variants: list[TrueVariant] = []
     for edits in sorted(choices):
-        pair = [edits[:1], [] if len(edits) == 1 and rng.random() < heterozygous else edits[-1:]]
-        variant = true_variant(*(pair if rng.random() < 0.5 else pair[::-1]))
+        first, second = linked.get(edits[0].start) or _carriers(heterozygous * (len(edits) == 1), rng)
+        variant = true_variant(edits[:1] * first, edits[-1:] * second)
         clear = not variants or variant.start >= variants[-1].end + (variants[-1].start == variants[-1].end)
         if clear and variant.end <= size and "N" not in reference[max(0, variant.start - 60) : variant.end + 60]:
             variants.append(variant)
     return variants
+
+
+def _carriers(heterozygous: float, rng: np.random.Generator) -> tuple[bool, bool]:
+    first = bool(rng.random() < 0.5)
+    return (first, not first) if rng.random() < heterozygous else (True, True)
 
 
 def _snp(reference: str, at: int, rng: np.random.Generator) -> Edit:
@@ -70,7 +90,7 @@ def _indel(reference: str, at: int, rng: np.random.Generator) -> Edit:
 
 
 def _slippage(reference: str, start: int, end: int, period: int, rng: np.random.Generator) -> Edit:
-    units = int(rng.geometric(max(0.3, 1 - (end - start) / period / (55 if period == 1 else 32))))
+    units = int(rng.geometric(max(0.3, 1 - (end - start) / period / (48 if period == 1 else 26))))
     if rng.random() < 0.5 and units * period < end - start:
         return left_aligned(Edit(start, start + units * period, ""), reference)
     return left_aligned(Edit(start, start, reference[start : start + period] * units), reference)

@@ -8,7 +8,15 @@ from delune.genome.sequence import BASE_INDEX, BASE_LETTER
 from delune.kernel import kernel
 from delune.ragged import row
 from delune.reads.batch import DELETION, INSERTION, NO_QUALITY
-from delune.training.error_profile import FURTHER, SHORTER, SLIP_RATE, SUBSTITUTION, ErrorProfile, snippet_class
+from delune.training.error_profile import (
+    FURTHER,
+    SHORTER,
+    SLIP_RATE,
+    SUBSTITUTION,
+    ErrorProfile,
+    slip_terms,
+    snippet_class,
+)
 
 
 class Template(NamedTuple):
@@ -85,16 +93,25 @@ def sequence_read(
 def _slip(template: Template, profile: ErrorProfile, position: int, strand: int, rng: np.random.Generator) -> int:
     """The units by which one read misjudges the repeat at `position`."""
     length, period = template.tracts[position, 0], template.tracts[position, 1]
-    curves, size = profile.slippage[min(period, 3) - 1], np.log(min(length, 45) / 10)
-    odds = curves[SLIP_RATE, 0] + curves[SLIP_RATE, 1] * size + template.slip_bias[position, strand, SLIP_RATE]
-    if rng.random() > min(0.9, 1 / (1 + np.exp(-odds))):
+    curves, terms = profile.slippage[min(period, 3) - 1], slip_terms(length, period, template.bases[position], strand)
+    if rng.random() > min(0.88, _chance(curves, SLIP_RATE, terms, template.slip_bias[position, strand, SLIP_RATE])):
         return 0
-    further = curves[FURTHER, 0] + curves[FURTHER, 1] * size + template.slip_bias[position, strand, SLIP_RATE] / 2
+    further = min(0.68, _chance(curves, FURTHER, terms, template.slip_bias[position, strand, SLIP_RATE] / 2))
     units = 1
-    while units < min(12, length // period - 1) and rng.random() < min(0.65, 1 / (1 + np.exp(-further))):
+    while units < min(12, length // period - 1) and rng.random() < further:
         units += 1
-    shorter = curves[SHORTER, 0] + curves[SHORTER, 1] * size + template.slip_bias[position, strand, SHORTER]
-    return -units if rng.random() < 1 / (1 + np.exp(-shorter)) else units
+    return (
+        -units
+        if rng.random() < _chance(curves, SHORTER, terms, template.slip_bias[position, strand, SHORTER])
+        else units
+    )
+
+
+@kernel
+def _chance(curves: np.ndarray, kind: int, terms: tuple[float, float, float, float], bias: float) -> float:
+    for term in range(len(terms)):
+        bias += curves[kind, term] * terms[term]
+    return 1 / (1 + np.exp(-bias))
 
 
 @kernel

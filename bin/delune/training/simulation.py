@@ -9,7 +9,7 @@ from delune.errors import DeluneError
 from delune.genome.reference import Reference
 from delune.genome.regions import Regions
 from delune.genome.sequence import decode, encode
-from delune.training.error_profile import ErrorProfile
+from delune.training.error_profile import SHORTER, SLIP_RATE, ErrorProfile
 from delune.training.mapping import MadeRead, mapped_sample
 from delune.training.mutation import random_variants, repeat_tracts
 from delune.training.sequencer import Template, sequence_read
@@ -20,12 +20,12 @@ CONTIG_SIZE = 40_000
 _PIECE = 20_000
 _REPEAT_FLANK = 70
 _MAX_READ = 15_000
-_DEPTHS = [8, 12, 16, 20, 25, 30, 30, 35, 40, 50, 60, 100]
+_DEPTHS = [8, 12, 16, 20, 25, 30, 30, 35, 40, 50, 60, 100, 250]
 
 
 def random_contig(genome: Reference, regions: Regions, rng: np.random.Generator) -> str:
     """Ordinary sequence, or as often the surroundings of long repeats laid end to end: those are the hard sites."""
-    spans = [(contig, *pair) for contig, pairs in regions.intervals.items() for pair in pairs.tolist()]
+    spans = [(contig, start, end) for contig, pairs in regions.intervals.items() for start, end in pairs.tolist()]
     sizes = np.array([end - start for _, start, end in spans])
     repeats_only = rng.random() < 0.5
     pieces: dict[str, None] = {}
@@ -51,9 +51,11 @@ def _around_long_repeats(piece: str) -> Iterator[str]:
 
 def simulate(folder: Path, reference: str, profile: ErrorProfile, platform: str, rng: np.random.Generator) -> Sample:
     """A diploid sample with a depth and error rates of its own, as if from another run or basecaller."""
+    depth = float(rng.choice(_DEPTHS))
+    reference = reference[: int(CONTIG_SIZE * 60 / depth)]  # Deep samples are shorter, to cost no more than others.
     variants = random_variants(reference, rng)
     haplotypes = [[edit for variant in variants for edit in variant.haplotypes[side]] for side in (0, 1)]
-    reads = list(simulate_reads(reference, haplotypes, profile, float(rng.choice(_DEPTHS)), rng))
+    reads = list(simulate_reads(reference, haplotypes, profile, depth, rng))
     return mapped_sample(folder, reference, reads, platform, variants, [(0, len(reference))])
 
 
@@ -61,26 +63,29 @@ def simulate_reads(
     reference: str, haplotypes: Sequence[Sequence[Edit]], profile: ErrorProfile, depth: float, rng: np.random.Generator
 ) -> Iterator[MadeRead]:
     scale = float(np.exp(rng.normal(-0.1, 0.4)))
-    biases = _slip_biases(len(reference), scale, rng), _hot_spots(len(reference), profile, rng)
-    for side, edits in enumerate(haplotypes):
-        template = _template(reference, edits, *biases, scale)
-        yield from _reads(f"h{side}", template, profile, depth / len(haplotypes), rng)
-    if rng.random() < 0.15:
+    slippage = profile.slippage.copy()
+    slippage[:, SLIP_RATE, :2] += rng.normal([np.log(scale), 0], [0.35, 0.3])
+    slippage[:, SHORTER, :2] += rng.normal([-0.2, 0], [0.45, 0.5])
+    profile = profile._replace(slippage=slippage)
+    biases = _slip_biases(len(reference), rng), _hot_spots(len(reference), profile, rng)
+    # Amplification and mapping favour one haplotype more than chance does.
+    for side, (edits, share) in enumerate(zip(haplotypes, rng.dirichlet([40] * len(haplotypes)))):
+        yield from _reads(f"h{side}", _template(reference, edits, *biases, scale), profile, depth * share, rng)
+    if rng.random() < 0.08:
         # Reads of a paralogue that the reference lacks: a minority that shares differences, often mapped with doubt.
         start = int(rng.integers(len(reference)))
-        piece = reference[start : start + (600 if profile.paired else 4000)]
-        places = np.unique(rng.integers(len(piece), size=len(piece) // int(rng.integers(30, 200)))).tolist()
+        piece = reference[start : start + (int(rng.integers(300, 600 if profile.paired else 3000)))]
+        places = np.unique(rng.integers(len(piece), size=len(piece) // int(rng.integers(20, 120)))).tolist()
         edits = [Edit(at, at + 1, "ACGT"[rng.integers(4)]) for at in places]
         template = _template(piece, edits, biases[0][start:], biases[1][start:], scale)
         ceiling = int(rng.choice([15, 30, 60]))
-        for read in _reads("p", template, profile, depth * rng.uniform(0.08, 0.3), rng):
+        for read in _reads("p", template, profile, depth * rng.uniform(0.05, 0.2), rng):
             yield read._replace(max_mapping_quality=int(rng.integers(5, ceiling + 1)) if ceiling < 60 else 60)
 
 
-def _slip_biases(size: int, scale: float, rng: np.random.Generator) -> np.ndarray:
-    """The run's own bias, each repeat's, and each strand's at each repeat."""
-    of_run = np.array([np.log(scale) + rng.normal(0, 0.25), rng.normal(0, 0.4)])
-    return of_run + rng.normal(0, [0.4, 0.5], (size, 1, 2)) + rng.normal(0, [0.35, 0.5], (size, 2, 2))
+def _slip_biases(size: int, rng: np.random.Generator) -> np.ndarray:
+    """Each repeat's own bias, and each strand's at each repeat."""
+    return rng.normal(0, [0.4, 0.5], (size, 1, 2)) + rng.normal(0, [0.35, 0.5], (size, 2, 2))
 
 
 def _hot_spots(size: int, profile: ErrorProfile, rng: np.random.Generator) -> np.ndarray:

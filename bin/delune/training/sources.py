@@ -66,10 +66,10 @@ def survey_source(source: Source, model: Model, work: Path, rng: np.random.Gener
 
 def _common(first: Regions, second: Regions) -> Regions:
     return Regions.of(
-        (contig, *pair)
+        (contig, left, right)
         for contig, intervals in first.intervals.items()
         for start, end in intervals.tolist()
-        for pair in second.within(contig, start, end).tolist()
+        for left, right in second.within(contig, start, end).tolist()
     )
 
 

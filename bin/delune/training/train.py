@@ -66,7 +66,7 @@ def train(recipe: Recipe, folder: Path, work: Path) -> Model:
     summary = f"real reads over {real_bases / 1000:,.0f} kb, and {recipe.simulated_bases / 1e6:g} Mb simulated"
     settings = {name: getattr(recipe, name) for name in ("simulated_bases", "planted_bases", "epochs", "seed")}
     record = {"summary": summary, "real_bases": real_bases, **settings, "validation_loss": losses}
-    model = replace(model, max_gap_rate=round(3 * _gap_rate(surveys), 4), training=record)
+    model = replace(model, max_gap_rate=round(max(0.005, 2 * _gap_rate(surveys)), 4), training=record)
     model.describe(folder)
     return model
 
@@ -88,7 +88,10 @@ def _simulated_samples(recipe: Recipe, surveys: list[Survey], work: Path, rng: n
     regions = recipe.genome_regions or Regions.of((contig, 0, length) for contig, length in genome.lengths.items())
     # Each source keeps a profile of its own: an average of instruments would resemble none of them.
     bams = dict.fromkeys(seen.sample.alignments.path for seen in surveys)
-    profiles = [fit_errors([seen for seen in surveys if seen.sample.alignments.path == bam], rng) for bam in bams]
+    paired = recipe.platform == "illumina"
+    profiles = [
+        fit_errors([seen for seen in surveys if seen.sample.alignments.path == bam], paired, rng) for bam in bams
+    ]
     return [
         simulate(
             work / f"simulated{number}",
@@ -139,4 +142,4 @@ def _gap_rate(surveys: list[Survey]) -> float:
     """Indels a base, in the noisiest stretch's median read."""
     reads = (batch for seen in surveys for batch in seen.pileup.batches if len(batch.starts))
     rates = (np.median((np.diff(batch.cigars.offsets) // 2) / (batch.ends - batch.starts).clip(1)) for batch in reads)
-    return max(0.002, *map(float, rates))
+    return float(max(rates))

@@ -1,0 +1,231 @@
+"""`delune call` with the bundled models, on made-up reads whose right answer is known."""
+
+import random
+import re
+
+import pysam
+import pytest
+
+from calls import call, expected, genotypes, sample_fields
+from delune.genome import windows
+from delune.reads import alignments
+from random_reads import random_sample
+from samples import (
+    DATA,
+    PLATFORMS,
+    Variant,
+    deletion,
+    insertion,
+    make_reads,
+    random_bases,
+    snp,
+    spread_variants,
+    write_bam,
+    write_fasta,
+    write_sample,
+)
+
+REFERENCE = random_bases(6000)
+BOTH = (0, 1)
+platforms = pytest.mark.parametrize("platform", PLATFORMS)
+
+
+@platforms
+def test_snps_and_indels_are_called_exactly(tmp_path, platform):
+    variants = spread_variants(REFERENCE, 1)
+    records = call(*write_sample(tmp_path, REFERENCE, variants, platform))
+    assert genotypes(records) == expected(variants)
+    assert {record[7] for record in records if len(record[3] + record[4]) > 2} == {"STAGE=full_alignment"}
+    assert list(sample_fields(records[0])) == ["GT", "GQ", "DP", "AD", "AF", "PL"]
+
+
+@platforms
+def test_variants_at_the_ends_of_a_contig_are_called(tmp_path, platform):
+    reference = REFERENCE[:140]
+    variants = [snp(reference, position, BOTH) for position in (1, 11, 140)]
+    assert genotypes(call(*write_sample(tmp_path, reference, variants, platform, amplicon=True))) == expected(variants)
+
+
+@platforms
+def test_dense_variants_are_all_called(tmp_path, platform):
+    variants = [snp(REFERENCE, position) for position in (3000, 3001, 3007, 3019, 3026, 3039)]
+    assert genotypes(call(*write_sample(tmp_path, REFERENCE, variants, platform))) == expected(variants)
+
+
+@pytest.mark.parametrize("platform", ["ont", "hifi"])
+def test_a_distant_reference_loses_no_variant(tmp_path, platform):
+    variants = [snp(REFERENCE, position, BOTH) for position in range(100, 5900, 33)]
+    assert genotypes(call(*write_sample(tmp_path, REFERENCE, variants, platform))) == expected(variants)
+
+
+@pytest.mark.parametrize("platform", ["ont", "hifi"])
+def test_long_indels_have_their_exact_alleles(tmp_path, platform):
+    variants = [
+        deletion(REFERENCE, position, length, BOTH) for position, length in ((1000, 49), (2000, 50), (3000, 120))
+    ]
+    variants.append(insertion(REFERENCE, 4000, random_bases(20, 9)))
+    assert genotypes(call(*write_sample(tmp_path, REFERENCE, variants, platform))) == expected(variants)
+
+
+@platforms
+def test_a_snp_in_a_third_of_the_reads_is_heterozygous(tmp_path, platform):
+    reference = REFERENCE[:140]
+    variant = snp(reference, 70, BOTH)
+    reads = [
+        *make_reads("chr1", reference, [variant], platform, 12, seed=1, amplicon=True),
+        *make_reads("chr1", reference, [], platform, 25, seed=2, amplicon=True),
+    ]
+    files = (
+        write_bam(tmp_path / "a.bam", {"chr1": reference}, reads),
+        write_fasta(tmp_path / "a.fa", {"chr1": reference}),
+    )
+    assert genotypes(call(*files, "--platform", platform)) == [(*variant[:3], "0/1")]
+
+
+@platforms
+def test_two_alternative_alleles_share_a_record(tmp_path, platform):
+    first, second = snp(REFERENCE, 3000, (0,), 1), snp(REFERENCE, 3000, (1,), 2)
+    (record,) = call(*write_sample(tmp_path, REFERENCE, [first, second], platform, depth=40))
+    fields = sample_fields(record)
+    assert (set(record[4].split(",")), fields["GT"]) == ({first.alt, second.alt}, "1/2")
+    assert [len(fields[name].split(",")) for name in ("AD", "AF", "PL")] == [3, 2, 6]
+
+
+def test_a_snp_under_a_deletion_joins_its_record(tmp_path):
+    gone = deletion(REFERENCE, 3000, 4)
+    changed = snp(REFERENCE, gone.position + 2, (1,))
+    (record,) = call(*write_sample(tmp_path, REFERENCE, [gone, changed], "hifi"))
+    assert (record[3], record[9][:3]) == (gone.ref, "1/2")
+    assert set(record[4].split(",")) == {gone.alt, gone.ref[:2] + changed.alt + gone.ref[3:]}
+
+
+def test_an_indel_placed_differently_in_each_read_is_one_left_aligned_record(tmp_path):
+    reference = REFERENCE[:500] + "GC" + "TA" * 6 + "GC" + REFERENCE[500:1000]
+    reads = [
+        read
+        for seed in range(4)
+        for read in make_reads(
+            "chr1", reference, [Variant(504 + 2 * seed, "A", "ATA")], "hifi", 10, seed, amplicon=True
+        )
+    ]
+    contigs = {"chr1": reference}
+    files = write_bam(tmp_path / "a.bam", contigs, reads), write_fasta(tmp_path / "a.fa", contigs)
+    (record,) = call(*files, "--platform", "hifi")
+    assert genotypes([record]) == [(502, "C", "CTA", "0/1")] and sample_fields(record)["AD"] == "20,20"
+
+
+@pytest.mark.parametrize("depth", [60, 200, 3000])
+def test_deep_reads_keep_the_genotype_and_all_count(tmp_path, monkeypatch, depth):
+    monkeypatch.setattr(alignments, "BATCH_READS", 400)
+    reference = REFERENCE[:300]
+    variants = [snp(reference, 60), deletion(reference, 150, 3, (1,)), snp(reference, 240, BOTH)]
+    records = call(*write_sample(tmp_path, reference, variants, depth=depth, amplicon=True))
+    assert genotypes(records) == expected(variants)
+    for fields in map(sample_fields, records):
+        assert int(fields["DP"]) == depth
+        assert 0.93 * depth <= sum(map(int, fields["AD"].split(","))) <= depth
+
+
+def test_overlapping_mates_count_once(tmp_path):
+    reference = REFERENCE[:140]
+    variants = [snp(reference, 40, BOTH), deletion(reference, 90, 3, BOTH)]
+    reads = make_reads("chr1", reference, variants, "illumina", amplicon=True)
+    files = (
+        write_bam(tmp_path / "a.bam", {"chr1": reference}, reads * 2),
+        write_fasta(tmp_path / "a.fa", {"chr1": reference}),
+    )
+    assert [sample_fields(record)["DP"] for record in call(*files, "--platform", "illumina")] == ["30", "30"]
+
+
+def test_records_do_not_depend_on_chunks_threads_or_other_contigs(tmp_path):
+    files = DATA / "reads.bam", DATA / "ref.fa.gz"
+    whole = call(*files, "--chunk-size", 10**9, output=tmp_path / "a.vcf.gz")
+    truth = [line.split() for line in (DATA / "truth.vcf").read_text().splitlines() if line[0] != "#"]
+    assert genotypes(whole) == genotypes(truth)
+    assert call(*files, "--chunk_size", 1, "--threads", 3, output=tmp_path / "b.vcf.gz") == whole
+    (tmp_path / "chr2.bed").write_text("chr2\t0\t12000\n")
+    alone = call(*files, "--regions", tmp_path / "chr2.bed", output=tmp_path / "c.vcf.gz")
+    assert alone == [record for record in whole if record[0] == "chr2"]
+
+
+@pytest.mark.parametrize("edge", range(2996, 3012, 3))
+def test_variants_across_a_window_edge_are_called_once(tmp_path, monkeypatch, edge):
+    monkeypatch.setattr(windows, "WINDOW_SIZE", edge)
+    variants = [snp(REFERENCE, 2996), deletion(REFERENCE, 3000, 6, (1,)), snp(REFERENCE, 3010, BOTH)]
+    assert genotypes(call(*write_sample(tmp_path, REFERENCE, variants, "hifi"))) == expected(variants)
+
+
+def test_regions_keep_their_first_and_last_base_and_no_more(tmp_path):
+    variants = [snp(REFERENCE, position, BOTH) for position in (1000, 1001, 2000, 2001)]
+    (tmp_path / "a.bed").write_text("chr1\t1000\t2000\n")
+    records = call(*write_sample(tmp_path, REFERENCE, variants), "--regions", tmp_path / "a.bed")
+    assert genotypes(records) == expected(variants[1:3])
+
+
+def test_pileup_only_stops_after_the_first_stage(tmp_path):
+    variants = [snp(REFERENCE, 1000), deletion(REFERENCE, 2000, 3, BOTH), insertion(REFERENCE, 3000, "GATC")]
+    records = call(*write_sample(tmp_path, REFERENCE, variants, "hifi"), "--pileup-only")
+    assert genotypes(records) == expected(variants) and {record[7] for record in records} == {"STAGE=pileup"}
+
+
+def test_thresholds_apply(tmp_path):
+    files = write_sample(tmp_path, REFERENCE, [snp(REFERENCE, 1000), snp(REFERENCE, 2000, BOTH)])
+    assert [record[6] for record in call(*files, "--min-qual", 101)] == ["LowQual", "LowQual"]
+    assert call(*files, "--min-mq", 61) == []
+
+
+@pytest.mark.parametrize("spelling", ["cram", "equals", "masked"])
+def test_other_spellings_of_the_same_data_give_the_same_records(tmp_path, spelling):
+    bam, fasta = write_sample(tmp_path, REFERENCE, spread_variants(REFERENCE, 2))
+    plain, other = call(bam, fasta), tmp_path / "other.bam"
+    if spelling == "masked":
+        other, fasta = bam, write_fasta(tmp_path / "masked.fa", {"chr1": REFERENCE.lower()})
+    elif spelling == "equals":
+        other.write_bytes(pysam.calmd("-e", "-b", str(bam), str(fasta)))
+    else:
+        other = tmp_path / "other.cram"
+        pysam.view("-C", "-T", str(fasta), "-o", str(other), str(bam), catch_stdout=False)
+        fasta = fasta.rename(tmp_path / "moved.fa")
+    pysam.index(str(other))
+    assert call(other, fasta) == plain != []
+
+
+def test_reads_without_qualities_are_called_with_a_warning(tmp_path, caplog):
+    variants, contigs = spread_variants(REFERENCE, 3), {"chr1": REFERENCE}
+    reads = [[*read[:-1], "*"] for read in make_reads("chr1", REFERENCE, variants)]
+    records = call(write_bam(tmp_path / "a.bam", contigs, reads), write_fasta(tmp_path / "a.fa", contigs))
+    assert genotypes(records) == expected(variants) and caplog.text.count("no base qualities") == 1
+
+
+def test_odd_names_stay_text(tmp_path):
+    name, variants = "HLA-A*01:01|x/y;z", [snp(REFERENCE, 1000)]
+    bam = write_bam(tmp_path / "it's a.bam", {name: REFERENCE}, make_reads(name, REFERENCE, variants))
+    records = call(bam, write_fasta(tmp_path / "a;b.fa", {name: REFERENCE}), "--sample=-Zoë $(x) 007")
+    assert [record[0] for record in records] == [name]
+    assert list(pysam.VariantFile(str(tmp_path / "out" / "calls.vcf.gz")).header.samples) == ["-Zoë $(x) 007"]
+
+
+def test_no_reads_give_an_empty_indexed_vcf(tmp_path):
+    contigs = {"chr1": REFERENCE}
+    assert call(write_bam(tmp_path / "a.bam", contigs, []), write_fasta(tmp_path / "a.fa", contigs)) == []
+
+
+def test_nothing_to_phase_still_reaches_the_second_stage(tmp_path):
+    variants = [deletion(REFERENCE, 3000, 2, BOTH)]
+    assert genotypes(call(*write_sample(tmp_path, REFERENCE, variants))) == expected(variants)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_legal_reads_give_records_that_agree_with_themselves(tmp_path, seed):
+    reference, reads, files = random_sample(tmp_path, seed)
+    few = random.Random(seed).sample(reads, min(len(reads), 6))  # Copies make their oddities into variants.
+    write_bam(files.path, {"chr1": reference}, [[f"c{n}", *read[1:]] for n, read in enumerate(few * 12)])
+    for options in ([], ["--pileup-only"]):
+        records = call(files.path, files.reference, "--model", "hifi", *options)
+        assert records or len(few) < 6
+        for record in records:
+            fields, position = sample_fields(record), int(record[1])
+            first, second = map(int, fields["GT"].split("/"))
+            assert reference[position - 1 :].startswith(record[3]) and re.fullmatch("[ACGT,]+", record[4])
+            assert fields["PL"].split(",")[second * (second + 1) // 2 + first] == "0"
+            assert sum(map(int, fields["AD"].split(","))) <= int(fields["DP"])

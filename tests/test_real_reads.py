@@ -1,0 +1,34 @@
+"""The bundled models on real reads, at positions that they were not trained on."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from delune.benchmark.scores import Counts
+from delune.calling.plan import Request, prepare
+from delune.errors import DeluneError
+from delune.models.folder import bundled_folder
+
+sys.path.append(str(Path(__file__).parent.parent / "benchmarks"))
+from accuracy import HELD_OUT, score
+
+
+@pytest.mark.parametrize(("model", "indel_f1"), [("ont_r10", 0.5), ("hifi", 0.9), ("illumina", 0.9)])
+def test_held_out_accuracy(shared, tmp_path, model, indel_f1):
+    scores = [score(shared / "data", held, bundled_folder() / model, None, 0, tmp_path) for held in HELD_OUT[model]]
+    assert sum((counts["SNP"] for counts in scores), Counts()).f1 >= 0.98
+    assert sum((counts["Indel"] for counts in scores), Counts()).f1 >= indel_f1
+
+
+@pytest.mark.parametrize("model", ["ont_r10", "hifi", "illumina"])
+def test_every_real_set_gets_its_model(shared, tmp_path, model):
+    folders = list((shared / "data").glob(f"*_{model}_*"))
+    chosen = {prepare(Request(folder / "reads.bam", folder / "ref.fa.gz"), tmp_path).model.name for folder in folders}
+    assert chosen == {model}
+
+
+def test_clr_reads_are_refused(shared, tmp_path):
+    folder = shared / "data" / "hg001_clr_chr3"
+    with pytest.raises(DeluneError, match="no bundled model knows"):
+        prepare(Request(folder / "reads.bam", folder / "ref.fa.gz"), tmp_path)
