@@ -2,7 +2,6 @@
 # A Docker engine and a base image, on a machine with no bridge network and no image registry.
 
 start_docker() {
-    docker info >/dev/null 2>&1 && return
     local state=${TMPDIR:-/tmp}/delune-docker
     mkdir -p "$state"
     export DOCKER_HOST=unix://$state/docker.sock

@@ -59,7 +59,7 @@ def environment(**more):
 
 def pipeline_command(folder, *arguments, project=ROOT, config=""):
     folder.mkdir(parents=True, exist_ok=True)
-    fields = "process,tag,status,exit,attempt,workdir,container,native_id,memory,hash"
+    fields = "process,tag,status,exit,attempt,workdir,container,native_id,memory,hash,peak_rss,realtime"
     trace = f"trace {{\n enabled = true\n overwrite = true\n file = 'trace.tsv'\n fields = '{fields}'\n}}\n"
     (folder / "test.config").write_text(trace + config)
     return ["nextflow", "run", str(project), "-c", "test.config", *map(str, arguments)]

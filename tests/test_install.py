@@ -1,11 +1,15 @@
 """Each way to get Delune calls variants with the bundled model, from outside the checkout."""
 
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
+from conftest import ROOT
 from pipelines import BAM, REF, command_records, copy_project, environment, finished, needs_nextflow, pipeline, records
 
 pytestmark = needs_nextflow
@@ -71,3 +75,21 @@ def test_nextflow_runs_a_git_url(repository, tmp_path, expected):
     env = {"NXF_ASSETS": str(tmp_path / "assets"), "NXF_OFFLINE": "false"}
     run = pipeline(tmp_path, "--bam", BAM, "--ref", REF, project=f"file:{tmp_path}/delune.git", env=env)
     assert run.records() == expected
+
+
+def test_with_no_nextflow_on_path_it_comes_from_the_installer(tmp_path):
+    (installer := tmp_path / "installer").write_text('#!/bin/sh\necho "installed $NXF_VER"\n')
+    folders = [folder for folder in environment()["PATH"].split(os.pathsep) if not Path(folder, "nextflow").exists()]
+    env = environment(PATH=os.pathsep.join(folders), DELUNE_ENV=str(tmp_path), NEXTFLOW_INSTALLER=installer.as_uri())
+    env |= {"NXF_OFFLINE": "false", "NXF_VER": ""}
+    run = finished(tmp_path, ["bash", "-ec", 'source "$0"; use_nextflow; nextflow', ROOT / "scripts/setup.sh"], env)
+    assert run.status == 0 and "installed 25." in run.console
+
+
+def test_every_requirement_has_a_pin_that_meets_it():
+    pins = dict(re.findall(r"^([\w-]+)==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
+    lines = subprocess.check_output(
+        [sys.executable, ROOT / "scripts/requirements.py", "train", "cuda", "dev"], text=True
+    )
+    for requirement in map(Requirement, lines.splitlines()):
+        assert pins.get(requirement.name, "0") in requirement.specifier & ">0", "run scripts/pin"

@@ -117,7 +117,8 @@ def slurm():
 def sif_folder():
     require("docker", "apptainer")
     with public_folder() as folder:
-        subprocess.run([ROOT / "containers/build", "--sif", folder, *STAGES], check=True)
+        env = environment(APPTAINER_MKSQUASHFS_ARGS="-noD -noF")  # Compressing would take minutes.
+        subprocess.run([ROOT / "containers/build", "--sif", folder, *STAGES], env=env, check=True)
         yield folder
 
 

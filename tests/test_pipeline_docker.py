@@ -130,24 +130,39 @@ os.execv("{docker}", ["docker", *words])
 """
 
 
-@pytest.mark.parametrize("chunks", [3, pytest.param(20, marks=pytest.mark.heavy)])
-def test_staging_as_on_batch_gives_the_same_records_and_copies_the_reads_about_twice(tmp_path, chunks):
-    for name in ("inputs", "scratch", "programs"):
-        (tmp_path / name).mkdir()
-    docker = tmp_path / "programs/docker"
+def staged_as_on_batch(folder, bam, ref, chunks):
+    """Run with inputs copied, in scratch folders, with nothing else mounted. Return what the tasks copied in."""
+    (folder / "scratch").mkdir()
+    (docker := folder / "programs/docker").parent.mkdir()
     docker.write_text(NARROW_DOCKER.format(python=sys.executable, bin=ROOT / "bin", docker=shutil.which("docker")))
     docker.chmod(0o755)
     env = {"PATH": f"{docker.parent}{os.pathsep}{os.environ['PATH']}"}
-    bam, ref = many_contigs(tmp_path / "inputs", chunks, 20_000)
-    options = ["-profile", "docker", "--bam", bam, "--ref", ref, "--chunk_size", "1", "--split_inputs"]
-    assert "no such file" in pipeline(tmp_path / "linked", *options, env=env).console
+    options = ["-profile", "docker", "--bam", bam, "--ref", ref, "--sample", "x", "--chunk_size", "1", "--split_inputs"]
+    assert "no such file" in pipeline(folder / "linked", *options, env=env).console
 
-    config = f"process.stageInMode = 'copy'\nprocess.scratch = '{tmp_path}/scratch'\n{warm()}"
-    run = pipeline(tmp_path, *options, config=config, env=env)
-    assert run.records("sample") == command_records(tmp_path, bam=bam, ref=ref)
+    config = f"process.stageInMode = 'copy'\nprocess.scratch = '{folder}/scratch'\n{warm()}"
+    run = pipeline(folder, *options, config=config, env=env)
+    assert run.records("x") == command_records(folder, "--sample", "x", bam=bam, ref=ref)
     assert len(run.named("PILEUP")) == chunks
     lines = [line for task in run.tasks for line in Path(task["workdir"], ".command.run").read_text().splitlines()]
-    copied = [Path(shlex.split(line)[-2]) for line in lines if "cp -fRL /" in line]
-    reads = sum(size(path) for path in copied if path.suffix == ".bam")
-    print(f"The BAM has {size(bam):,} bytes. Tasks staged {reads:,} of reads, and {sum(map(size, copied)):,} in all.")
-    assert size(bam) < reads <= 3 * size(bam)
+    return [Path(shlex.split(line)[-2]) for line in lines if "cp -fRL /" in line]
+
+
+def test_staging_as_on_batch_gives_the_same_records(tmp_path):
+    bam, ref = many_contigs(tmp_path, 3, 20_000)
+    copied = staged_as_on_batch(tmp_path, bam, ref, chunks=3)
+    assert copied.count(bam) == 1
+    assert sum(size(path) for path in copied if path.suffix == ".bam") <= 3 * size(bam)
+
+
+@pytest.mark.heavy
+def test_twenty_chunks_of_real_reads_stage_at_most_three_times_the_bam(tmp_path, shared, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    import speed
+
+    speed.lay_end_to_end(shared / "data" / speed.SETS[0], 9_600_000, tmp_path)
+    bam = tmp_path / "reads.bam"
+    copied = staged_as_on_batch(tmp_path, bam, tmp_path / "ref.fa", chunks=20)
+    reads, total = sum(size(path) for path in copied if path.suffix == ".bam"), sum(map(size, copied))
+    print(f"The BAM has {size(bam):,} bytes. Tasks staged {reads:,} of reads, and {total:,} in all.")
+    assert size(bam) < total <= 3 * size(bam)
