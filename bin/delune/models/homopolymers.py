@@ -36,7 +36,7 @@ def homopolymer_errors(counts: Counts) -> np.ndarray:
                 drift, misread = drift + reads * np.sign(indels[indel, LENGTH]), misread + reads
                 indel = indels[indel, NEXT]
             if depth >= _MIN_DEPTH:
-                size = np.searchsorted(SHORTEST, end - start, "right") - 1
+                size = int(np.searchsorted(SHORTEST, end - start, "right")) - 1
                 errors[size, DRIFT] += drift / depth
                 errors[size, MISREAD] += misread / depth
                 errors[size, TRUST] += 1
