@@ -14,11 +14,12 @@ import pysam
 from delune.errors import DeluneError
 from delune.genome.reference import Reference
 from delune.genome.windows import Window
-from delune.ragged import from_strings, hash_rows
+from delune.ragged import from_lengths, from_strings, hash_rows
 from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET, Reads, first_own_positions, parse_cigars
 
 FLAG_NAMES = {4: "unmapped", 256: "secondary", 512: "failed_qc", 1024: "duplicate", 2048: "supplementary"}
 _ABSENT = bytes([(NO_QUALITY - QUALITY_OFFSET) % 256])
+_FIELDS = 6
 BATCH_BASES = 32_000_000
 BATCH_READS = 150_000
 KEPT_BATCHES = 4  # A deeper span is read again for each pass, so that memory does not grow with depth.
@@ -93,8 +94,9 @@ class SpanReads:
         """At least one batch, which may be empty."""
         dropped_flags, min_mq, fraction = self.filters.dropped_flags, self.filters.min_mq, self.filters.fraction
         overhang = np.empty((3, 0), np.int64)
-        fields: list = []  # One flat list is faster than a tuple for each read, which the garbage collector tracks.
-        bases = 0
+        # Flat buffers: an object for each read would keep the garbage collector busy, and be copied again to be joined.
+        fields: list = []
+        bases, qualities = bytearray(), bytearray()
         for read in self.alignments.fetch(self.span):
             if fraction < 1 and crc32(str(read.query_name).encode()) >= fraction * 2**32:
                 continue
@@ -106,24 +108,14 @@ class SpanReads:
             if "=" in sequence:
                 sequence = self._spelt_out(read, sequence)
             # Not `query_qualities_str`: in pysam 0.24 it gives wrong values, or fails, on reads of one base.
-            qualities = read.query_qualities or _ABSENT * len(sequence)
-            fields += (
-                read.reference_start,
-                flag,
-                quality,
-                read.query_name,
-                read.cigarstring or "",
-                sequence,
-                qualities,
-            )
-            bases += len(sequence)
-            if bases >= BATCH_BASES or len(fields) >= 7 * BATCH_READS:
-                batch, overhang = self._batch(fields, overhang)
-                fields, bases = [], 0
+            qualities += read.query_qualities or _ABSENT * len(sequence)
+            bases += sequence.encode()
+            fields += (read.reference_start, flag, quality, read.query_name, read.cigarstring or "", len(sequence))
+            if len(bases) >= BATCH_BASES or len(fields) >= _FIELDS * BATCH_READS:
+                batch, overhang = self._batch(fields, bases, qualities, overhang)
+                fields, bases, qualities = [], bytearray(), bytearray()
                 yield batch
-        batch = self._batch(fields, overhang)[0]
-        del fields
-        yield batch
+        yield self._batch(fields, bases, qualities, overhang)[0]
 
     def _spelt_out(self, read: pysam.AlignedSegment, sequence: str) -> str:
         """SAM may write `=` for a base that matches the reference, as `samtools calmd -e` does."""
@@ -140,21 +132,25 @@ class SpanReads:
                 return name
         return "low_mapping_quality" if mapping_quality < self.filters.min_mq else "no_sequence"
 
-    def _batch(self, fields: list, overhang: np.ndarray) -> tuple[Reads, np.ndarray]:
+    def _batch(
+        self, fields: list, letters: bytearray, scores: bytearray, overhang: np.ndarray
+    ) -> tuple[Reads, np.ndarray]:
         """`overhang` is the molecule, start and end of each earlier read that later ones may still overlap."""
-        starts = np.array(fields[0::7], np.int64) - self.span.start
-        molecules = hash_rows(from_strings(fields[3::7]))
-        cigars, lengths = parse_cigars(from_strings(fields[4::7]))
+        positions, flags, mapping, names, cigar_texts, sizes = (fields[field::_FIELDS] for field in range(_FIELDS))
+        starts = np.array(positions, np.int64) - self.span.start
+        molecules = hash_rows(from_strings(names))
+        cigars, lengths = parse_cigars(from_strings(cigar_texts))
         ends, begins = starts + lengths, starts
         if self.filters.once_per_molecule:
             overhang = np.hstack([overhang, [molecules, starts, ends]])
             begins = first_own_positions(*map(np.ascontiguousarray, overhang))[overhang.shape[1] - len(starts) :]
             overhang = overhang[:, overhang[2] > starts[-1:].sum()]
-        reverse = (np.array(fields[1::7], np.int64) >> 4 & 1).astype(np.uint8)
-        bases, qualities = from_strings(fields[5::7]), np.frombuffer(bytearray().join(fields[6::7]), np.uint8)
+        reverse = (np.array(flags, np.int64) >> 4 & 1).astype(np.uint8)
+        bases = from_lengths(np.frombuffer(letters, np.uint8), np.array(sizes, np.int64))
+        qualities = np.frombuffer(scores, np.uint8)
         qualities += QUALITY_OFFSET
         owned = (starts >= self.owned.start - self.span.start) & (starts < self.owned.end - self.span.start)
         self.tally["kept"] += int(owned.sum())
         self.tally["kept_without_qualities"] += int((qualities[bases.offsets[:-1][owned]] == NO_QUALITY).sum())
-        mapping_qualities = np.array(fields[2::7], np.uint8)
+        mapping_qualities = np.array(mapping, np.uint8)
         return Reads(starts, ends, begins, reverse, mapping_qualities, molecules, cigars, bases, qualities), overhang
