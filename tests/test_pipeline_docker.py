@@ -81,11 +81,11 @@ def test_each_image_holds_its_own_libraries_at_their_pins():
 
 
 @pytest.mark.heavy
-def test_the_training_image_loads_its_libraries_sealed():
+def test_the_training_image_loads_its_libraries_sealed(tmp_path):
     subprocess.run([ROOT / "containers/build", "train"], check=True)
     code = "import tf2onnx, mappy, delune.training.train"
-    # Keras needs somewhere to write, as a task's folder would be.
-    command = ["docker", "run", "--rm", *SEALED, "--tmpfs", "/task:mode=1777", "--workdir", "/task"]
+    tmp_path.chmod(0o777)  # It stands for a task's folder, which TensorFlow needs to write in.
+    command = ["docker", "run", "--rm", *SEALED, "--volume", f"{tmp_path}:/task", "--workdir", "/task"]
     command += ["--volume", f"{ROOT}/bin:/code:ro", "--env", "PYTHONPATH=/code", image("train"), "python3", "-c", code]
     subprocess.run(command, check=True)
 
