@@ -18,7 +18,7 @@ process COMPARE {
     script:
     """
     ${strataTable(strata, beds)}
-    delune_benchmark.py --vcf ${vcf} --truth ${truth} --confident ${confident} --ref ${fasta} --outdir ${meta.folder} \\
+    delune_benchmark.py --vcf ${vcf} --truth ${truth} --confident ${confident} --ref ${fasta} --outdir ${meta.folder} --no_report \\
         ${regions ? "--regions ${regions}" : ''} ${repeats ? "--low_complexity ${repeats}" : ''} \\
         ${strata ? '--stratification strata.tsv' : ''} ${flags(samples)} 2>&1 | tee summary.txt
     """

@@ -65,6 +65,13 @@ def test_summary_has_the_counts_of_hap_py(folder, capsys):
     assert "Deletion 1 1 0 0 1.0000 1.0000 1.0000" in " ".join(capsys.readouterr().out.split())
 
 
+def test_a_page_shows_the_scores_unless_it_is_turned_off(folder):
+    run("--no-report")
+    assert not list(folder.glob("out/*.html"))
+    run()
+    assert "0.4898" in (folder / "out/sample.benchmark.html").read_text()
+
+
 def test_annotated_vcf_gives_each_decision(folder):
     run()
     with pysam.VariantFile("out/sample.annotated.vcf.gz") as vcf:

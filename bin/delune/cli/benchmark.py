@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_option(parser, name, type=Path, metavar=kind, help=text)
     add_option(parser, "sample", metavar="NAME", help="the sample to score, if there are several; names the outputs")
     add_option(parser, "truth_sample", metavar="NAME", help="the truth's sample, if it has several (default: --sample)")
+    add_option(parser, "no_report", action="store_true", help="write the tables without the HTML page")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -32,5 +33,17 @@ def run(arguments: argparse.Namespace) -> None:
 
     inputs = Inputs(*(getattr(arguments, field.name) for field in fields(Inputs)))
     result = benchmark(inputs, arguments.outdir, arguments.sample, arguments.truth_sample)
+    if not arguments.no_report:
+        from delune.benchmark.report import Sources, write_report
+
+        summary = result.files["summary.csv"]
+        page = summary.with_name(summary.name.removesuffix("summary.csv") + "benchmark.html")
+        names = {
+            "Calls": inputs.vcf,
+            "Reference": inputs.ref,
+            "Truth": inputs.truth,
+            "Confident regions": inputs.confident,
+        }
+        write_report(page, Sources(benchmark=list(result.files.values())), {k: path.name for k, path in names.items()})
     print(printed(result.scores))
     print(f"\nFiltered calls are left out. See {result.files['summary.csv']} and the files beside it.")
