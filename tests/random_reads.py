@@ -9,7 +9,7 @@ from delune.reads.alignments import Alignments, ReadFilter, SpanReads
 from samples import write_bam, write_fasta
 
 
-def random_read(rng, reference, name):
+def random_read(rng, reference, name, qualities):
     """SAM fields. Every operation can appear, next to any other and at either end."""
     start = position = rng.randrange(len(reference) - 1)
     cigar, bases = [], ""
@@ -31,19 +31,22 @@ def random_read(rng, reference, name):
         position += length if kind in "M=XDN" else 0
         cigar.append(f"{length}{kind}")
     if not re.search("[M=X]", "".join(cigar)):
-        return random_read(rng, reference, name)
+        return random_read(rng, reference, name, qualities)
     head, tail = ("".join(rng.choices("ACGT", k=rng.choice([0, 0, 5]))) for _ in range(2))
     cigar = rng.choice(["", "3H"]) + f"{len(head)}S" * bool(head) + "".join(cigar) + f"{len(tail)}S" * bool(tail)
     bases = head + bases + tail
-    qualities = "*" if rng.random() < 0.1 else "".join(rng.choices("#+5?I", k=len(bases)))
+    qualities = "*" if rng.random() < 0.1 < len(qualities) - 1 else "".join(rng.choices(qualities, k=len(bases)))
     return [name, rng.choice([0, 16]), "chr1", start + 1, 60, cigar, "*", 0, 0, bases, qualities]
 
 
-def random_sample(folder, seed, size=150, names=1000):
+def random_sample(folder, seed, size=150, names=10**6, qualities="#+5?I"):
     """The reference, its reads in BAM order, and their files."""
     rng = random.Random(seed)
     reference = "".join(rng.choices("AAACGT", k=size))
-    reads = [random_read(rng, reference, f"r{rng.randrange(names)}") for _ in range(rng.choice([0, 1, 40, 40, 80]))]
+    reads = [
+        random_read(rng, reference, f"r{rng.randrange(names)}", qualities)
+        for _ in range(rng.choice([0, 1, 40, 40, 80]))
+    ]
     reads.sort(key=lambda read: read[3])
     bam, fasta = (
         write_bam(folder / "reads.bam", {"chr1": reference}, reads),

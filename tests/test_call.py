@@ -137,6 +137,50 @@ def test_overlapping_mates_count_once(tmp_path):
     assert [sample_fields(record)["DP"] for record in call(*files, "--platform", "illumina")] == ["30", "30"]
 
 
+def test_a_snp_under_one_mates_bad_tail_is_called_from_the_other(tmp_path):
+    reference = REFERENCE[:140]
+    variant = snp(reference, 120)
+    good = make_reads("chr1", reference, [variant], "illumina", 60, amplicon=True)
+    bad = [
+        [read[0], 0, "chr1", 1, 60, "140M", "*", 0, 0, reference[:100] + "N" * 40, "F" * 100 + "#" * 40]
+        for read in good
+    ]
+    files = (
+        write_bam(tmp_path / "a.bam", {"chr1": reference}, bad + good),
+        write_fasta(tmp_path / "a.fa", {"chr1": reference}),
+    )
+    (record,) = call(*files, "--platform", "illumina")
+    assert genotypes([record]) == expected([variant]) and sample_fields(record)["DP"] == "60"
+
+
+def test_reads_without_names_are_separate_molecules(tmp_path):
+    variants, contigs = spread_variants(REFERENCE, 3), {"chr1": REFERENCE}
+    reads = [["*", *read[1:]] for read in make_reads("chr1", REFERENCE, variants)]
+    records = call(write_bam(tmp_path / "a.bam", contigs, reads), write_fasta(tmp_path / "a.fa", contigs))
+    assert genotypes(records) == expected(variants)
+
+
+@pytest.mark.parametrize(("code", "base"), [*zip("RYSWKMBDHVN", "ACCAGACAAAN"), ("r", "A")])
+def test_a_deletion_over_an_ambiguity_code_has_a_legal_ref(tmp_path, code, base):
+    reference = REFERENCE[:300] + "TGT" + base + "GC" + REFERENCE[300:600]
+    variant = Variant(301, reference[300:306], "T", BOTH)
+    bam, fasta = write_sample(tmp_path, reference, [variant], "hifi", amplicon=True)
+    write_fasta(fasta, {"chr1": reference[:303] + code + reference[304:]})
+    assert genotypes(call(bam, fasta)) == expected([variant])
+
+
+@platforms
+@pytest.mark.parametrize("depth", [30, 300])
+@pytest.mark.parametrize("spacing", [5, 10, 20])
+def test_a_haplotype_dense_with_snps_loses_none(tmp_path, platform, depth, spacing):
+    reference = REFERENCE[:400]
+    variants = [snp(reference, position) for position in range(20, 380, spacing)]
+    records = call(
+        *write_sample(tmp_path, reference, variants, platform, depth=depth, amplicon=True), "--platform", platform
+    )
+    assert genotypes(records) == expected(variants)
+
+
 def test_records_do_not_depend_on_chunks_threads_or_other_contigs(tmp_path):
     files = DATA / "reads.bam", DATA / "ref.fa.gz"
     whole = call(*files, "--chunk-size", 10**9, output=tmp_path / "a.vcf.gz")

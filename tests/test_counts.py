@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 
 from delune.genome.sequence import decode
+from delune.ragged import row
 from delune.reads import alignments as reader
+from delune.reads.alignments import Alignments
 from delune.reads.alleles import spell_alleles, top_alleles
 from delune.reads.batch import bases_at
 from delune.reads.counts import ALIGNED, DELETED, DELETIONS, INSERTIONS, count_reads
 from random_reads import random_sample, span_reads, steps
+from samples import write_bam
 
 
 def own_steps(reads):
@@ -45,7 +48,7 @@ def naive_counts(reference, reads):
 @pytest.mark.parametrize("seed", range(30))
 def test_counts_match_counting_base_by_base(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(reader, "BATCH_READS", [3, 1000][seed % 2])
-    reference, reads, alignments = random_sample(tmp_path, seed, names=[15, 15, 1000][seed % 3])
+    reference, reads, alignments = random_sample(tmp_path, seed, names=[15, 15, 1000][seed % 3], qualities="5")
     start, end = [(0, 150), (40, 110)][seed // 2 % 2]
     counts = count_reads(*span_reads(alignments, reference, start, end))
     table, indels = naive_counts(reference, reads)
@@ -61,7 +64,7 @@ def test_counts_match_counting_base_by_base(tmp_path, monkeypatch, seed):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_bases_at_positions_match_walking_each_read(tmp_path, seed):
-    reference, reads, alignments = random_sample(tmp_path, seed, names=15)
+    reference, reads, alignments = random_sample(tmp_path, seed, names=15, qualities="5")
     (batch,) = span_reads(alignments, reference)[0]
     rows, sites, offsets = bases_at(batch, np.arange(0, 150, 3))
     naive = [
@@ -71,6 +74,23 @@ def test_bases_at_positions_match_walking_each_read(tmp_path, seed):
         if kind == "M" and position % 3 == 0 and position >= begin
     ]
     assert list(zip(rows, 3 * sites, decode(batch.bases.values[offsets]))) == naive
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_earlier_mate_takes_the_better_base_of_a_later_one(tmp_path, seed):
+    reference, reads, _ = random_sample(tmp_path, seed)
+    pairs = [[f"r{number // 2}", *read[1:]] for number, read in enumerate(reads) if read[10] != "*"]
+    write_bam(tmp_path / "reads.bam", {"chr1": reference}, pairs)
+    (batch,) = span_reads(
+        Alignments(tmp_path / "reads.bam", tmp_path / "reads.bam.bai", tmp_path / "ref.fa"), reference
+    )[0]
+    for number, read in enumerate(pairs):
+        bases, mates = list(read[9]), [mate for mate in pairs[number + 1 :] if mate[0] == read[0]]
+        later = {at: (mate[10][o], mate[9][o]) for mate in mates for kind, at, o in steps(mate) if kind == "M"}
+        for kind, position, offset in steps(read):
+            if kind == "M" and position in later and later[position][0] > read[10][offset]:
+                bases[offset] = later[position][1]
+        assert decode(row(batch.bases, number)) == "".join(bases)
 
 
 def test_a_smaller_fraction_is_a_subset_of_a_larger_one(tmp_path):

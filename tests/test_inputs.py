@@ -49,7 +49,17 @@ def keep_index_of_another_file(bam, _):
     Path(f"{bam}.bai").write_bytes(index)
 
 
+def keep_index_from_before_more_reads(bam, fasta):
+    contigs = CONTIGS | {"chr2": REFERENCE}
+    write_fasta(fasta, contigs)
+    index = Path(f"{write_bam(bam, contigs, READS)}.bai").read_bytes()
+    write_bam(bam, contigs, READS + make_reads("chr2", REFERENCE, []))
+    Path(f"{bam}.bai").write_bytes(index)
+
+
 FAULTS = {
+    "not an index of": keep_index_from_before_more_reads,
+    "its index is stale": lambda _, fasta: fasta.write_text(f">chr1 now described\n{REFERENCE}\n"),
     "reads.bam: no such file": lambda bam, _: bam.unlink(),
     "ref.fa: no such file": lambda _, fasta: fasta.unlink(),
     "reads.bam: has no index beside it. Make one with `samtools index`": lambda bam, _: Path(f"{bam}.bai").unlink(),
@@ -84,6 +94,22 @@ def test_reads_on_a_contig_that_the_reference_lacks_are_refused(files):
     assert genotypes(call(*files, output=files[0].with_name("a.vcf.gz"))) == expected(VARIANTS)
     write_bam(files[0], CONTIGS | {"decoy": REFERENCE}, READS + make_reads("decoy", REFERENCE, []))
     assert "contig decoy is not in ref.fa" in refusal(*files)
+
+
+def test_the_newest_of_two_indexes_is_used(files):
+    stale = Path(f"{files[0]}.csi")
+    stale.write_text("from an earlier file")
+    os.utime(stale, (0, 0))
+    assert genotypes(call(*files)) == expected(VARIANTS)
+
+
+@pytest.mark.parametrize("line", [b"@CO\tcaf\xe9", b"@PG\tID:x\tCL:bwa -R @RG\tID:1\tSM:x"])
+def test_headers_that_samtools_takes_are_taken(files, tmp_path, line):
+    (tmp_path / "header").write_bytes(b"@SQ\tSN:chr1\tLN:6000\n" + line + b"\n")
+    other = tmp_path / "other.bam"
+    other.write_bytes(pysam.reheader("-P", str(tmp_path / "header"), str(files[0])))
+    pysam.index(str(other))
+    assert genotypes(call(other, files[1])) == expected(VARIANTS)
 
 
 def test_bad_options_are_refused(files, tmp_path):

@@ -26,7 +26,7 @@ def test_segments_hold_each_reads_bases_over_each_locus(tmp_path, seed):
     reference, reads, alignments = random_sample(tmp_path, seed)
     (batch,), bases = span_reads(alignments, reference)
     spans = np.array([[0, 2], [30, 31], [33, 45], [90, 96], [147, 150]])
-    segments = cut.cut_segments(batch, bases, Loci(spans, np.full(150, INDEL_BIT | 15, np.uint8)))
+    segments = cut.cut_segments(batch, bases, Loci(spans, np.full(150, INDEL_BIT, np.uint8)))
     found = {
         (facts[cut.LOCUS], facts[cut.MOLECULE], decode(row(segments.bases, at)), facts[cut.NEARBY])
         for at, facts in enumerate(segments.facts)

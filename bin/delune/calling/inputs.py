@@ -1,7 +1,8 @@
 """Checks on the alignments, made before any work starts."""
 
+import gzip
 from collections.abc import Collection
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
 import pysam
@@ -11,7 +12,7 @@ from delune.files import require_file
 from delune.genome.reference import Reference, name_hint
 from delune.genome.regions import Regions
 from delune.genome.windows import Window
-from delune.reads.alignments import Alignments, close_damaged
+from delune.reads.alignments import Alignments, close_damaged, header_lines
 
 _READS_CHECKED = 200
 
@@ -24,13 +25,14 @@ def checked_alignments(path: Path, index: Path | None, reference: Reference) -> 
         try:
             reads = [read for read in islice(file, _READS_CHECKED) if read.reference_id >= 0]
         except OSError as error:
-            close_damaged(file)
             cause = "is damaged, or was compressed against another reference" if file.is_cram else "is damaged"
+            close_damaged(file)
             raise DeluneError(f"{path}: the file {cause}. Copy or make it again.") from error
-        by_name = file.header.to_dict().get("HD", {}).get("SO") == "queryname"
+        suffixes = (".crai",) if file.is_cram else (".csi", ".bai")
+        by_name = any(line.get("SO") == "queryname" for line in header_lines(file, "HD"))
     if by_name or any(a > b for a, b in pairwise((read.reference_id, read.reference_start) for read in reads)):
         raise DeluneError(f"{path}: not sorted by position. Sort it with `samtools sort`, then `samtools index` it.")
-    alignments = Alignments(path, index or _find_index(path), reference.path)
+    alignments = Alignments(path, index or _find_index(path, suffixes), reference.path)
     _check_index(alignments, reads)
     return alignments
 
@@ -49,12 +51,13 @@ def _open(path: Path, reference: Reference) -> pysam.AlignmentFile:
     return file
 
 
-def _find_index(path: Path) -> Path:
-    for suffix in (".csi", ".bai", ".crai"):
-        for index in (Path(f"{path}{suffix}"), path.with_suffix(suffix)):
-            if index.is_file():
-                return index
-    raise DeluneError(f"{path}: has no index beside it. Make one with `samtools index`.")
+def _find_index(path: Path, suffixes: tuple[str, ...]) -> Path:
+    """The newest, if there are several."""
+    names = [name for suffix in suffixes for name in (Path(f"{path}{suffix}"), path.with_suffix(suffix))]
+    found = [name for name in names if name.is_file()]
+    if not found:
+        raise DeluneError(f"{path}: has no index beside it. Make one with `samtools index`.")
+    return max(found, key=lambda index: index.stat().st_mtime)
 
 
 def _check_index(alignments: Alignments, first_reads: list[pysam.AlignedSegment]) -> None:
@@ -66,12 +69,35 @@ def _check_index(alignments: Alignments, first_reads: list[pysam.AlignedSegment]
             if not any(found.query_name == read.query_name for found in alignments.fetch(place)):
                 raise stale
         alignments.file.check_index()
+        if alignments.file.is_bam and not _index_reaches_the_end(alignments):
+            raise stale
     except (OSError, ValueError, DeluneError) as error:
         raise stale from error
 
 
+def _index_reaches_the_end(alignments: Alignments) -> bool:
+    """Whether no placed read follows the last one that the index knows."""
+    file = alignments.file
+    for contig in [counts.contig for counts in file.get_index_statistics() if counts.total][-1:]:
+        length, offset, reach = file.get_reference_length(contig), None, 1000
+        while offset is None and reach < 8 * max(length, 1000):
+            start, reach = max(0, length - reach), 4 * reach
+            for _ in alignments.fetch(Window(contig, start, 2**31 - 1)):
+                offset = file.tell()
+        if offset is None:
+            return False
+        file.seek(offset)
+        placed = takewhile(lambda read: read.reference_id >= 0, file)
+        return all(read.reference_name == contig and read.reference_start < start for read in placed)
+    return True
+
+
 def _check_lengths(path: Path, lengths: dict[str, int], reference: Reference) -> None:
     for contig, length in lengths.items():
+        if "," in contig and contig in reference.lengths:
+            raise DeluneError(
+                f"{path}: VCF cannot hold the comma in the contig name {contig}. Rename it in both files."
+            )
         if reference.lengths.get(contig, length) != length:
             raise DeluneError(
                 f"{path}: contig {contig} is {length:,} bases long here, but {reference.lengths[contig]:,} in "
@@ -102,8 +128,9 @@ def check_regions(path: Path, regions: Regions, reference: Reference) -> None:
 def contigs_with_reads(alignments: Alignments, reference: Reference, wanted: Collection[str] | None) -> list[str]:
     """In the reference's order. Reads on a wanted contig that the reference lacks are an error."""
     file = alignments.file
-    if file.is_cram:  # Its index holds no counts.
-        used = {name for name in file.references if name in reference.lengths or _has_reads(alignments, name)}
+    if file.is_cram:  # Its index is text, with a contig's number first on each line.
+        with gzip.open(alignments.index) as lines:
+            used = {file.get_reference_name(number) for number in {int(line.split()[0]) for line in lines} - {-1}}
     else:
         used = {counts.contig for counts in file.get_index_statistics() if counts.total}
     used = used if wanted is None else used.intersection(wanted)
@@ -112,12 +139,8 @@ def contigs_with_reads(alignments: Alignments, reference: Reference, wanted: Col
     return [contig for contig in reference.lengths if contig in used]
 
 
-def _has_reads(alignments: Alignments, contig: str) -> bool:
-    return any(True for _ in alignments.fetch(Window(contig, 0, alignments.file.get_reference_length(contig))))
-
-
 def sample_name(alignments: Alignments, given: str | None) -> str:
-    named = sorted({group["SM"] for group in alignments.file.header.to_dict().get("RG", []) if group.get("SM")})
+    named = sorted({group["SM"] for group in header_lines(alignments.file, "RG") if group.get("SM")})
     if given is None and len(named) > 1:
         raise DeluneError(
             f"{alignments.path}: its read groups name {len(named)} samples ({', '.join(named[:3])}). "

@@ -12,7 +12,7 @@ import pysam
 from delune.errors import DeluneError
 from delune.genome.windows import Window
 from delune.models.folder import Model, load_model
-from delune.reads.alignments import Alignments
+from delune.reads.alignments import Alignments, header_lines
 
 _HEADER_PLATFORMS = {
     "ont": "ont|nanopore|oxford.*",
@@ -49,7 +49,7 @@ def choose_model(
     models = sorted((load_model(path.parent) for path in bundled.glob("*/model.json")), key=lambda m: m.max_gap_rate)
     if named is not None:
         return Choice(_named_model(named, models), "given by --model")
-    groups = alignments.file.header.to_dict().get("RG", [])
+    groups = header_lines(alignments.file, "RG")
     descriptions = " ".join(group.get("DS", "") for group in groups)
     for pattern, kind in (("basecall_model=rna", "RNA reads"), ("READTYPE=SUBREAD", "PacBio subreads (CLR)")):
         if pattern in descriptions:

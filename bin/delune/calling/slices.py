@@ -10,7 +10,7 @@ from delune.calling.plan import Job
 from delune.calling.tasks import item_writer, read_items
 from delune.errors import DeluneError
 from delune.genome.reference import Reference
-from delune.genome.windows import MARGIN, Window
+from delune.genome.windows import Window, with_margins
 
 REFERENCE_SLICE = "reference.pickle"
 
@@ -35,7 +35,7 @@ class ReferenceSlice(Reference):
 def write_slice(job: Job, chunk: list[Window], folder: Path, threads: int) -> None:
     """Write `reads.bam`, its CSI index and the reference slice, over the chunk's windows and their margins."""
     lengths, source = job.reference.lengths, job.alignments
-    spans = [Window(name, max(0, start - MARGIN), min(lengths[name], end + MARGIN)) for name, start, end in chunk]
+    spans = [with_margins(window, lengths[window.contig]) for window in chunk]
     with item_writer(folder / REFERENCE_SLICE) as write:
         for span in spans:
             write((span, (lengths[span.contig], job.reference.fetch(*span))))

@@ -50,7 +50,9 @@ def launch(module: str, argv: Sequence[str] | None = None, program: str | None =
     pysam.set_verbosity(3 if arguments.debug else 0)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("delune").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwinding removes scratch files.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))  # Unwinding removes scratch files.
     try:
         command.run(arguments)
     except (DeluneError, OSError) as error:

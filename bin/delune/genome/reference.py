@@ -9,7 +9,9 @@ import pysam
 from delune.errors import DeluneError
 from delune.files import require_file
 
-_ACGTN = bytes(ord(chr(code).upper()) if chr(code) in "ACGTacgt" else ord("N") for code in range(256))
+# VCF spells an ambiguity code as the first of its bases.
+_PLAIN = dict(zip("ACGTRYSWKMBDHV", "ACGTACCAGACAAA"))
+_ACGTN = bytes(ord(_PLAIN.get(chr(code).upper(), "N")) for code in range(256))
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,12 @@ class Reference:
         return dict(zip(self._fasta.references, self._fasta.lengths))
 
     def fetch(self, contig: str, start: int, end: int) -> str:
-        """The bases of a 0-based, half-open span, in upper case, with N for anything but A, C, G and T."""
+        """The bases of a 0-based, half-open span, as A, C, G, T and N."""
         try:
             bases = self._fasta.fetch(contig, start, end)
         except (OSError, ValueError) as error:
             raise _unreadable(self.path, contig) from error
-        if len(bases) != min(end, self.lengths[contig]) - start:
+        if len(bases) != min(end, self.lengths[contig]) - start or "\n" in bases or ">" in bases:
             raise _unreadable(self.path, contig)
         return bases.encode().translate(_ACGTN).decode()
 
@@ -57,7 +59,7 @@ def indexed_reference(path: Path, work: Path) -> Reference:
         contig, length = next(reversed(reference.lengths.items()))
     except (OSError, ValueError, StopIteration) as error:
         raise DeluneError(f"{path}.fai: not a FASTA index. Rebuild it with `samtools faidx`.") from error
-    reference.fetch(contig, max(0, length - 1), length)  # Fails if the file was cut short.
+    reference.fetch(contig, max(0, length - 1000), length)  # Fails if the file was cut short or has shifted.
     return reference
 
 

@@ -20,6 +20,10 @@ class Window(NamedTuple):
     end: int
 
 
+def with_margins(window: Window, contig_length: int) -> Window:
+    return Window(window.contig, max(0, window.start - MARGIN), min(contig_length, window.end + MARGIN))
+
+
 def windows_over(contig: str, start: int, end: int) -> Iterator[Window]:
     """Cut a span at the multiples of the window size."""
     for edge in range(start - start % WINDOW_SIZE, end, WINDOW_SIZE):

@@ -13,6 +13,7 @@ INDEL_BIT = 16  # Bits 0 to 3 of `Loci.plausible` stand for SNPs to A, C, G and 
 _SECOND_ALLELE_AF = 0.1
 _JOIN_GAP = 4  # Footprints this close share a locus...
 _JOIN_SPAN = 48  # ...while it stays this short. Those that overlap always do.
+_MAX_SPAN = 1000  # No two reads spell a longer one alike, so there the first stage's calls stand.
 
 
 class Loci(NamedTuple):
@@ -26,6 +27,7 @@ def find_loci(counts: Counts, routed: np.ndarray, variant: np.ndarray) -> Loci:
     plausible = np.zeros(len(counts.reference), np.uint8)
     footprints = _footprints(counts, positions, top_alleles(counts, positions), depths(counts, positions), plausible)
     spans = _join(footprints[np.argsort(footprints[:, 0], kind="stable")])
+    spans = spans[spans[:, 1] - spans[:, 0] <= _MAX_SPAN]
     return Loci(spans[np.searchsorted(routed, spans[:, 0]) < np.searchsorted(routed, spans[:, 1])], plausible)
 
 

@@ -13,7 +13,7 @@ from delune.reads.batch import DELETION, INSERTION, MATCH, SKIP, SOFT_CLIP, Read
 
 FLANK = 8
 # The columns of `Segments.facts`. CORE_START and CORE_END bound the locus itself within the segment.
-# GAP_RATE is the whole read's indels in 100,000 bases, and NEARBY its mismatches just outside the locus.
+# GAP_RATE is the whole read's indels in 100,000 bases, and NEARBY its errors just outside the locus.
 # OPEN says on which side the read ends before the flank does.
 LOCUS, MOLECULE, REVERSED, MAPPING_QUALITY, GAP_RATE, NEARBY, OPEN, CORE_START, CORE_END = range(9)
 _SURROUNDINGS = 64
@@ -94,7 +94,7 @@ def cut_segments(reads: Reads, reference: np.ndarray, loci: Loci) -> Segments:
             facts[used, LOCUS], facts[used, MOLECULE] = locus, reads.molecules[read]
             facts[used, REVERSED], facts[used, MAPPING_QUALITY] = reads.reverse[read], reads.mapping_qualities[read]
             facts[used, GAP_RATE], facts[used, OPEN] = gap_rate, is_open
-            facts[used, NEARBY] = _nearby_mismatches(operations, around, read_bases, reference, start, end)
+            facts[used, NEARBY] = _nearby_mismatches(operations, around, read_bases, reference, plausible, start, end)
             facts[used, CORE_START], facts[used, CORE_END] = core_start - first, core_end - first
             used += 1
     return Segments(
@@ -121,8 +121,15 @@ def _advance(operations: np.ndarray, cursor: _Cursor, target: int) -> _Cursor:
 
 @kernel
 def _nearby_mismatches(
-    operations: np.ndarray, cursor: _Cursor, bases: np.ndarray, reference: np.ndarray, start: int, end: int
+    operations: np.ndarray,
+    cursor: _Cursor,
+    bases: np.ndarray,
+    reference: np.ndarray,
+    plausible: np.ndarray,
+    start: int,
+    end: int,
 ) -> int:
+    """Plausible variants do not count: their density must not make a read look bad."""
     at, last, position, offset = cursor
     left, right = max(0, start - _SURROUNDINGS), min(len(reference), end + _SURROUNDINGS)
     mismatches = 0
@@ -131,7 +138,8 @@ def _nearby_mismatches(
         if operations[at] & 7 == MATCH:
             for low, high in ((left, start), (end, right)):
                 for place in range(max(low, position), min(high, following)):
-                    mismatches += bases[np.uint64(offset + place - position)] != reference[np.uint64(place)]
+                    differs = bases[np.uint64(offset + place - position)] != reference[np.uint64(place)]
+                    mismatches += differs & (plausible[np.uint64(place)] & 15 == 0)
         position, offset, at = following, offset + read_length(operations[at]), at + 1
     return mismatches
 

@@ -15,14 +15,15 @@ from delune.errors import DeluneError
 from delune.genome.reference import Reference
 from delune.genome.windows import Window
 from delune.ragged import from_lengths, from_strings, hash_rows
-from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET, Reads, first_own_positions, parse_cigars
+from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET, Reads, parse_cigars
+from delune.reads.mates import keep_better_bases, overlaps
 
 FLAG_NAMES = {4: "unmapped", 256: "secondary", 512: "failed_qc", 1024: "duplicate", 2048: "supplementary"}
 _ABSENT = bytes([(NO_QUALITY - QUALITY_OFFSET) % 256])
 _FIELDS = 6
-BATCH_BASES = 32_000_000
-BATCH_READS = 150_000
-KEPT_BATCHES = 4  # A deeper span is read again for each pass, so that memory does not grow with depth.
+BATCH_BASES = 12_000_000
+BATCH_READS = 120_000
+KEPT_BATCHES = 10  # A deeper span is read again for each pass, so that memory does not grow with depth.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,16 @@ class Alignments:
             ) from error
 
 
+def header_lines(file: pysam.AlignmentFile, kind: str) -> list[dict[str, str]]:
+    """The fields of each header line of a kind, such as RG. pysam's own parser rejects headers that samtools takes."""
+    previous = pysam.set_encoding_error_handler("replace")
+    lines = [line.split("\t") for line in str(file.header).split("\n")]
+    pysam.set_encoding_error_handler(previous)
+    return [
+        {field[:2]: field[3:] for field in line[1:] if field[2:3] == ":"} for line in lines if line[0] == f"@{kind}"
+    ]
+
+
 def close_damaged(file: pysam.AlignmentFile) -> None:
     """After a failed read, closing fails too. Left to the garbage collector, that would print a second error."""
     with suppress(OSError):
@@ -97,8 +108,11 @@ class SpanReads:
         # Flat buffers: an object for each read would keep the garbage collector busy, and be copied again to be joined.
         fields: list = []
         bases, qualities = bytearray(), bytearray()
-        for read in self.alignments.fetch(self.span):
-            if fraction < 1 and crc32(str(read.query_name).encode()) >= fraction * 2**32:
+        for number, read in enumerate(self.alignments.fetch(self.span)):
+            name = read.query_name or "*"
+            if name == "*":  # SAM's mark for a missing name: these are not one molecule.
+                name = f"*{number}"
+            if fraction < 1 and crc32(name.encode()) >= fraction * 2**32:
                 continue
             flag, quality, sequence = read.flag, read.mapping_quality, read.query_sequence
             if flag & dropped_flags or quality < min_mq or not sequence:
@@ -110,7 +124,7 @@ class SpanReads:
             # Not `query_qualities_str`: in pysam 0.24 it gives wrong values, or fails, on reads of one base.
             qualities += read.query_qualities or _ABSENT * len(sequence)
             bases += sequence.encode()
-            fields += (read.reference_start, flag, quality, read.query_name, read.cigarstring or "", len(sequence))
+            fields += (read.reference_start, flag, quality, name, read.cigarstring or "", len(sequence))
             if len(bases) >= BATCH_BASES or len(fields) >= _FIELDS * BATCH_READS:
                 batch, overhang = self._batch(fields, bases, qualities, overhang)
                 fields, bases, qualities = [], bytearray(), bytearray()
@@ -140,10 +154,11 @@ class SpanReads:
         starts = np.array(positions, np.int64) - self.span.start
         molecules = hash_rows(from_strings(names))
         cigars, lengths = parse_cigars(from_strings(cigar_texts))
-        ends, begins = starts + lengths, starts
+        ends, begins, partners = starts + lengths, starts, np.full(len(starts), -1)
         if self.filters.once_per_molecule:
-            overhang = np.hstack([overhang, [molecules, starts, ends]])
-            begins = first_own_positions(*map(np.ascontiguousarray, overhang))[overhang.shape[1] - len(starts) :]
+            earlier, overhang = overhang.shape[1], np.hstack([overhang, [molecules, starts, ends]])
+            begins, partners = overlaps(*map(np.ascontiguousarray, overhang))
+            begins, partners = begins[earlier:], partners[earlier:] - earlier
             overhang = overhang[:, overhang[2] > starts[-1:].sum()]
         reverse = (np.array(flags, np.int64) >> 4 & 1).astype(np.uint8)
         bases = from_lengths(np.frombuffer(letters, np.uint8), np.array(sizes, np.int64))
@@ -153,4 +168,6 @@ class SpanReads:
         self.tally["kept"] += int(owned.sum())
         self.tally["kept_without_qualities"] += int((qualities[bases.offsets[:-1][owned]] == NO_QUALITY).sum())
         mapping_qualities = np.array(mapping, np.uint8)
-        return Reads(starts, ends, begins, reverse, mapping_qualities, molecules, cigars, bases, qualities), overhang
+        reads = Reads(starts, ends, begins, reverse, mapping_qualities, molecules, cigars, bases, qualities)
+        keep_better_bases(reads, partners)
+        return reads, overhang

@@ -69,25 +69,6 @@ def read_length(operation: int) -> int:
 
 
 @kernel
-def first_own_positions(molecules: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """For alignments in order of start, the first position of each that no earlier one of its molecule covers."""
-    size = 4
-    while size < 2 * len(molecules):
-        size *= 2
-    furthest = np.full(size, -1, np.int32)  # A hash table: the alignment of each molecule that ends last so far.
-    begins = starts.copy()
-    for read in range(len(molecules)):
-        slot = molecules[read] & (size - 1)
-        while furthest[slot] >= 0 and molecules[furthest[slot]] != molecules[read]:
-            slot = (slot + 1) & (size - 1)
-        if furthest[slot] >= 0:
-            begins[read] = max(starts[read], ends[furthest[slot]])
-        if furthest[slot] < 0 or ends[read] > ends[furthest[slot]]:
-            furthest[slot] = read
-    return begins
-
-
-@kernel
 def bases_at(reads: Reads, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each base that is aligned to one of the sorted `positions`: its read, the position's index, and its offset."""
     firsts = np.searchsorted(positions, reads.begins)

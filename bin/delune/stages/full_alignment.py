@@ -8,7 +8,7 @@ from delune.genome.regions import overlapping, union
 from delune.models.folder import Model
 from delune.stages.phase import Phasing
 from delune.stages.pileup import WindowCalls
-from delune.variants.sites import Site
+from delune.variants.sites import Site, is_snp, phred
 
 
 def call_again(calls: WindowCalls, evidence: Any, phasing: Phasing, model: Model) -> tuple[WindowCalls, list[Site]]:
@@ -16,7 +16,14 @@ def call_again(calls: WindowCalls, evidence: Any, phasing: Phasing, model: Model
     second = model.full_alignment.call(evidence, phasing.haplotags)
     starts = np.array([site.start for site in calls.variants], np.int64)
     replaced = overlapping(union(second.spans), starts, starts + 1)
-    standing = [site for site, gone in zip(calls.variants, replaced.tolist()) if not gone]
+    # A sure SNP is in a locus only because of its neighbours. If nothing is called there, it is not lost with them.
+    spans = np.array([(site.start, site.start + len(site.alleles[0])) for site in second.variants], np.int64)
+    spelt_again = overlapping(union(spans), starts, starts + 1)
+    standing = [
+        site
+        for site, gone, again in zip(calls.variants, replaced.tolist(), spelt_again.tolist())
+        if not gone or (not again and is_snp(site) and phred(1 - max(site.probabilities)) >= model.routing.variant)
+    ]
 
     _count_phasing(calls, phasing)
     return calls._replace(variants=standing), second.variants

@@ -8,14 +8,14 @@ import numpy as np
 
 from delune.genome.reference import Reference
 from delune.genome.sequence import encode
-from delune.genome.windows import MARGIN, Window
+from delune.genome.windows import Window, with_margins
 from delune.models.folder import Model, Routing
 from delune.models.seam import FirstCalls, Pileup
 from delune.reads.alignments import Alignments, SpanReads
 from delune.reads.candidates import find_candidates
 from delune.reads.counts import count_reads, depths
 from delune.reads.snps import SnpReads, snp_reads
-from delune.variants.sites import Site, called_genotype
+from delune.variants.sites import Site, called_genotype, is_snp
 
 _DEPTH_STEP = 100  # Depth is sampled for the summary, not summed.
 
@@ -38,8 +38,7 @@ def read_window(
     alignments: Alignments, reference: Reference, model: Model, window: Window
 ) -> tuple[Pileup, WindowCalls]:
     """Count a window and its margins, and find the candidates. The calls have no variants yet."""
-    contig = window.contig
-    span = Window(contig, max(0, window.start - MARGIN), min(reference.lengths[contig], window.end + MARGIN))
+    span = with_margins(window, reference.lengths[window.contig])
     reads = SpanReads(alignments, span, model.read_filter, window)
     batches = iter(reads)
     first = next(batches)
@@ -75,7 +74,7 @@ def route(first: FirstCalls, routing: Routing) -> tuple[np.ndarray, np.ndarray, 
     confidences = first.confidence.tolist()
     phasing = []
     for index, site in sorted(first.variants.items()):
-        snp = len(site.alleles) == 2 and len(site.alleles[0]) == len(site.alleles[1]) == 1
+        snp = is_snp(site)
         variant[index] = True
         routed[index] = confidences[index] < routing.variant or (routing.indels and not snp)
         if snp and confidences[index] >= routing.phasing and called_genotype(site) == (0, 1):

@@ -45,8 +45,8 @@ def random_variants(reference: str, rng: np.random.Generator) -> list[TrueVarian
     # Gene conversion and old haplotypes, as in the MHC, leave dense SNPs that all have one genotype.
     linked: dict[int, tuple[bool, bool]] = {}
     for start in rng.integers(size, size=rng.poisson(size * _PATCH_RATE)).tolist():
-        length, carriers = int(np.exp(rng.uniform(np.log(30), np.log(2000)))), _carriers(heterozygous, rng)
-        places = rng.integers(start, start + length, 2 + int(length / np.exp(rng.uniform(np.log(15), np.log(150)))))
+        length, carriers = int(np.exp(rng.uniform(np.log(30), np.log(1500)))), _carriers(heterozygous, rng)
+        places = rng.integers(start, start + length, 2 + int(length / np.exp(rng.uniform(np.log(4), np.log(150)))))
         linked.update(dict.fromkeys(places.tolist(), carriers))
     snps += linked
     choices = []

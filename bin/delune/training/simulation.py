@@ -56,6 +56,8 @@ def simulate(folder: Path, reference: str, profile: ErrorProfile, platform: str,
     variants = random_variants(reference, rng)
     haplotypes = [[edit for variant in variants for edit in variant.haplotypes[side]] for side in (0, 1)]
     reads = list(simulate_reads(reference, haplotypes, profile, depth, rng))
+    if rng.random() < 0.06:  # Some amplicons are read on one strand only.
+        reads = [read for read in reads if not read.reverse]
     return mapped_sample(folder, reference, reads, platform, variants, [(0, len(reference))])
 
 
@@ -124,12 +126,13 @@ def _reads(
     size, lengths = len(template.bases), np.diff(profile.traces.offsets).clip(max=_MAX_READ)
     by_strand = [np.flatnonzero(profile.trace_strands == strand) for strand in (0, 1)]
     doubtful = rng.choice([0.005, 0.02, 0.3])  # Low mapping quality alone does not make a read wrong.
+    mean_fragment = rng.choice([170, 280, 400, 400, 500])
     reach = 700 if profile.paired else _MAX_READ
     for number in range(rng.poisson(depth * (size + reach) / lengths.mean() / (1 + profile.paired))):
         start = int(rng.integers(-reach, size))
         if profile.paired:
             first, second = (traces[rng.integers(len(traces))] for traces in by_strand)
-            fragment = int(np.clip(rng.normal(400, 100), lengths[second], reach))
+            fragment = int(np.clip(rng.normal(mean_fragment, mean_fragment / 4), lengths[second], reach))
             mates = [(start, first), (start + fragment - lengths[second], second)]
         else:
             mates = [(start, rng.integers(len(lengths)))]

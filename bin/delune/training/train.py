@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from delune.errors import DeluneError
 from delune.genome.reference import indexed_reference
 from delune.genome.regions import Regions
 from delune.models.folder import Model, Routing
@@ -125,6 +126,11 @@ def fit_stages(
             by_shape(part for sample in samples for part in examples_of(_reopened(sample), model, rng))
             for samples in (training, validation)
         )
+        if not fitted or not held:
+            raise DeluneError(
+                f"{recipe.sources[0].bam}: there are no examples for the {stage} network. "
+                "Raise --simulated-bases, or give a larger --genome."
+            )
         log.info("Fitting the %s network to %s examples.", stage, f"{sum(len(group.weights) for group in fitted):,}")
         network = build()
         losses[stage] = round(fit(network, fitted, held, recipe.epochs, batch, rng), 5)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from delune.variants.sites import Site, called_genotype, genotype_index, genotypes
+from delune.variants.sites import Site, called_genotype, genotype_index, genotypes, is_snp
 from delune.variants.spelling import Edit, apply_edits, edits_between
 
 
@@ -21,7 +21,7 @@ def split_site(site: Site, reference: str) -> list[Site]:
     doubtful homopolymer.
     """
     called = called_genotype(site)
-    if len(site.alleles) == 2 and len(site.alleles[0]) == len(site.alleles[1]) == 1:
+    if is_snp(site):
         return [site] if any(called) else []
     edits = [edits_between(site.alleles[0], allele, site.start) for allele in site.alleles]
     variants = []

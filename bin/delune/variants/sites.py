@@ -34,5 +34,10 @@ def called_genotype(site: Site) -> tuple[int, int]:
     return genotypes(len(site.alleles))[site.probabilities.index(max(site.probabilities))]
 
 
+def is_snp(site: Site) -> bool:
+    """One base, with one alternative."""
+    return len(site.alleles) == 2 and len(site.alleles[0]) == len(site.alleles[1]) == 1
+
+
 def phred(probability: float) -> float:
     return max(0.0, -10 * log10(max(probability, MIN_PROBABILITY)))

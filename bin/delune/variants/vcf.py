@@ -64,13 +64,15 @@ def write_vcf(text: Iterable[str], reference: Reference, scratch: Path, output: 
     try:
         # `norm` puts back in order the records that it moves, within --site-win bases.
         pysam.bcftools.norm(
-            *("--no-version", "--check-ref", "e", "--site-win", "10000", "-f", str(reference.path)),
+            *("--no-version", "--check-ref", "e", "--site-win", "1000000", "-f", str(reference.path)),
             *("-Oz", "-o", str(finished), str(raw)),
             catch_stdout=False,
         )
         pysam.bcftools.index(f"--{suffix[1:]}", str(finished), catch_stdout=False)
     except pysam.SamtoolsError as error:
-        raise DeluneError(f"{output}: bcftools could not write it ({error}). Check the free space there.") from error
+        cause = " ".join(error.value.rpartition("stderr=")[2].split())
+        remedy = "Check the free space there, and that the FASTA's index is its own"
+        raise DeluneError(f"{output}: bcftools could not write it ({cause}). {remedy}.") from error
     for stale in (output, Path(f"{output}.tbi"), Path(f"{output}.csi")):
         stale.unlink(missing_ok=True)
     Path(f"{finished}{suffix}").replace(f"{output}{suffix}")
