@@ -160,7 +160,7 @@ def test_reads_without_names_are_separate_molecules(tmp_path):
     assert genotypes(records) == expected(variants)
 
 
-@pytest.mark.parametrize(("code", "base"), [*zip("RYSWKMBDHVN", "ACCAGACAAAN"), ("r", "A")])
+@pytest.mark.parametrize(("code", "base"), [*zip("RYSWKMBDHVNX", "ACCAGACAAANN"), ("r", "A")])
 def test_a_deletion_over_an_ambiguity_code_has_a_legal_ref(tmp_path, code, base):
     reference = REFERENCE[:300] + "TGT" + base + "GC" + REFERENCE[300:600]
     variant = Variant(301, reference[300:306], "T", BOTH)

@@ -62,9 +62,10 @@ def write_vcf(text: Iterable[str], reference: Reference, scratch: Path, output: 
         file.writelines(text)
     suffix = ".csi" if max(reference.lengths.values()) >= _TBI_LIMIT else ".tbi"
     try:
-        # `norm` puts back in order the records that it moves, within --site-win bases.
+        # `norm` puts back in order the records that it moves, within --site-win bases. REF comes from this same
+        # FASTA, so it differs only where N stands for a letter that VCF forbids, such as a masking X.
         pysam.bcftools.norm(
-            *("--no-version", "--check-ref", "e", "--site-win", "1000000", "-f", str(reference.path)),
+            *("--no-version", "--check-ref", "w", "--site-win", "1000000", "-f", str(reference.path)),
             *("-Oz", "-o", str(finished), str(raw)),
             catch_stdout=False,
         )
