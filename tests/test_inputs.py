@@ -57,7 +57,15 @@ def keep_index_from_before_more_reads(bam, fasta):
     Path(f"{bam}.bai").write_bytes(index)
 
 
+def malform_header(bam, _):
+    content = gzip.decompress(bam.read_bytes())
+    with pysam.BGZFile(str(bam), "wb") as file:
+        file.write(content.replace(b"PL:ONT", b"PL ONT"))
+
+
 FAULTS = {
+    "reads.bam: a line of its header is malformed": malform_header,
+    "ref.fa: the reads differ from it": lambda _, fasta: write_fasta(fasta, {"chr1": random_bases(6000, 7)}),
     "not an index of": keep_index_from_before_more_reads,
     "its index is stale": lambda _, fasta: fasta.write_text(f">chr1 now described\n{REFERENCE}\n"),
     "reads.bam: no such file": lambda bam, _: bam.unlink(),

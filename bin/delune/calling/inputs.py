@@ -48,6 +48,10 @@ def _open(path: Path, reference: Reference) -> pysam.AlignmentFile:
         raise DeluneError(f"{path}: not a BAM or CRAM file. Align the reads if need be, and run `samtools sort`.")
     if not file.references:
         raise DeluneError(f"{path}: the reads are not aligned. Align them to the reference, then sort and index.")
+    try:
+        file.get_tid(file.references[0])
+    except ValueError as error:
+        raise DeluneError(f"{path}: a line of its header is malformed. Mend it with `samtools reheader`.") from error
     return file
 
 

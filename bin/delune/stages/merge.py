@@ -13,11 +13,12 @@ from delune.errors import DeluneError
 from delune.genome.reference import Reference
 from delune.genome.regions import Regions, overlapping
 from delune.genome.windows import Window
-from delune.stages.pileup import WindowCalls
+from delune.stages.pileup import DEPTH_STEP, WindowCalls
 from delune.variants.records import split_site
 from delune.variants.sites import Site, called_genotype
 from delune.variants.vcf import quality_of, record_line, write_vcf
 
+_MAX_SNP_SHARE = 0.3  # No aligner places reads on a reference this distant.
 _TRANSITIONS = {"AG", "GA", "CT", "TC"}
 
 
@@ -98,6 +99,11 @@ def merge(
             tally.update(part.tally)
             kept.write(part.first_stage)
             yield part.text
+        if tally["snps"] > max(500, _MAX_SNP_SHARE * DEPTH_STEP * tally["depth_samples"]):
+            raise DeluneError(
+                f"{reference.path.name}: the reads differ from it at over {_MAX_SNP_SHARE:.0%} of bases. "
+                "Give the reference that they were aligned to."
+            )
 
     with TemporaryFile("w+", encoding="utf-8", dir=scratch) as kept:
         write_vcf(text(), reference, scratch, output)

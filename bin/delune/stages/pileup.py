@@ -17,7 +17,7 @@ from delune.reads.counts import count_reads, depths
 from delune.reads.snps import SnpReads, snp_reads
 from delune.variants.sites import Site, called_genotype, is_snp
 
-_DEPTH_STEP = 100  # Depth is sampled for the summary, not summed.
+DEPTH_STEP = 100  # Depth is sampled for the summary, not summed.
 
 
 class WindowCalls(NamedTuple):
@@ -45,9 +45,7 @@ def read_window(
     bases = reference.fetch(*span) if len(first.starts) else ""
     counts = count_reads(chain([first], batches), encode(bases))
     tally = Counter({f"reads_{reason}": count for reason, count in reads.tally.items()})
-    sampled = depths(
-        counts, np.arange(window.start - span.start, min(len(bases), window.end - span.start), _DEPTH_STEP)
-    )
+    sampled = depths(counts, np.arange(window.start - span.start, min(len(bases), window.end - span.start), DEPTH_STEP))
     tally.update(depth_samples=int(np.count_nonzero(sampled)), depth_sum=int(sampled.sum()))
     pileup = Pileup(reads, counts, find_candidates(counts, model.candidates))
     return pileup, WindowCalls(window, span.start, bases, [], tally)
