@@ -181,6 +181,14 @@ def test_a_haplotype_dense_with_snps_loses_none(tmp_path, platform, depth, spaci
     assert genotypes(records) == expected(variants)
 
 
+def test_snps_in_a_long_satellite_are_called(tmp_path):
+    reference = REFERENCE[:300] + "CATTC" * 600 + REFERENCE[300:600]
+    snps = [snp(reference, position) for position in range(400, 3200, 150)]
+    slips = [Variant(at, reference[at - 1 : at + 5], reference[at - 1]) for at in range(475, 3200, 150)]
+    called = genotypes(call(*write_sample(tmp_path, reference, snps + slips, "hifi", amplicon=True)))
+    assert [record for record in called if len(record[1]) == len(record[2])] == expected(snps)
+
+
 def test_records_do_not_depend_on_chunks_threads_or_other_contigs(tmp_path):
     files = DATA / "reads.bam", DATA / "ref.fa.gz"
     whole = call(*files, "--chunk-size", 10**9, output=tmp_path / "a.vcf.gz")

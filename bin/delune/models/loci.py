@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delune.genome.regions import overlapping
 from delune.genome.sequence import repeat_tract
 from delune.kernel import kernel
 from delune.reads.alleles import MAX_INDEL, top_alleles
@@ -13,7 +14,7 @@ INDEL_BIT = 16  # Bits 0 to 3 of `Loci.plausible` stand for SNPs to A, C, G and 
 _SECOND_ALLELE_AF = 0.1
 _JOIN_GAP = 4  # Footprints this close share a locus...
 _JOIN_SPAN = 48  # ...while it stays this short. Those that overlap always do.
-_MAX_SPAN = 1000  # No two reads spell a longer one alike, so there the first stage's calls stand.
+_MAX_SPAN = 1000  # No two reads spell a longer one alike, so there each SNP is a locus of its own.
 
 
 class Loci(NamedTuple):
@@ -27,7 +28,10 @@ def find_loci(counts: Counts, routed: np.ndarray, variant: np.ndarray) -> Loci:
     plausible = np.zeros(len(counts.reference), np.uint8)
     footprints = _footprints(counts, positions, top_alleles(counts, positions), depths(counts, positions), plausible)
     spans = _join(footprints[np.argsort(footprints[:, 0], kind="stable")])
-    spans = spans[spans[:, 1] - spans[:, 0] <= _MAX_SPAN]
+    too_long = spans[:, 1] - spans[:, 0] > _MAX_SPAN
+    snps = positions[overlapping(spans[too_long], positions, positions + 1) & (plausible[positions] & 15 > 0)]
+    spans = np.concatenate([spans[~too_long], np.column_stack([snps, snps + 1])])
+    spans = spans[np.argsort(spans[:, 0])]
     return Loci(spans[np.searchsorted(routed, spans[:, 0]) < np.searchsorted(routed, spans[:, 1])], plausible)
 
 
