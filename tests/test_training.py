@@ -8,6 +8,7 @@ import pytest
 
 from calls import call, expected, genotypes
 from delune.cli.main import main
+from delune.genome.reference import Reference
 from delune.genome.sequence import encode
 from delune.models.folder import bundled_folder, load_model
 from delune.reads.counts import ALIGNED, DELETIONS, INSERTIONS
@@ -17,7 +18,7 @@ from delune.training.mutation import random_variants, repeat_tracts
 from delune.training.sources import Source, survey_source
 from delune.training.truth import left_aligned, true_alleles, true_variant
 from delune.variants.spelling import Edit, apply_edits
-from samples import DATA, random_bases, spread_variants, write_sample
+from samples import DATA, random_bases, spread_variants, write_fasta, write_sample
 
 MODEL = load_model(bundled_folder() / "ont_r10")
 REFERENCE = random_bases(12_000)
@@ -89,6 +90,19 @@ def test_simulated_reads_have_the_real_reads_error_rates(surveyed, tmp_path):
         table = read_window(sample.alignments, sample.reference, MODEL, sample.windows[0])[0].counts.table
         rates.append(table[:, :, [INSERTIONS, DELETIONS]].sum() / table[:, :, ALIGNED].sum())
     assert np.median(rates) == pytest.approx(0.006, rel=0.4)
+
+
+def test_simulation_finds_the_sequence_in_a_masked_reference(tmp_path):
+    pytest.importorskip("mappy")
+    from delune.training.simulation import random_contig, sequenced_regions
+
+    genome, rng = (
+        Reference(write_fasta(tmp_path / "a.fa", {"c": "N" * 20_000_000 + REFERENCE})),
+        np.random.default_rng(0),
+    )
+    regions = sequenced_regions(genome, rng)
+    assert regions.intervals["c"].tolist() == [[20_000_000, 20_012_000]]
+    assert REFERENCE.count(random_contig(genome, regions, rng)[:50]) == 1
 
 
 def test_planted_variants_are_the_ones_that_get_called(surveyed, tmp_path):

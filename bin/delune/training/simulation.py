@@ -1,6 +1,7 @@
 """Simulated samples. They supply the repeats and the kinds of variant that little real data lacks."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,24 @@ from delune.variants.spelling import Edit, apply_edits
 
 CONTIG_SIZE = 40_000
 _PIECE = 20_000
+_MAX_PIECES = 1000
 _REPEAT_FLANK = 70
 _MAX_READ = 15_000
 _DEPTHS = [8, 12, 16, 20, 25, 30, 30, 35, 40, 50, 60, 100, 250]
+
+
+def sequenced_regions(genome: Reference, rng: np.random.Generator) -> Regions:
+    """Stretches drawn at random, leaving out those that are all N, as most of a masked reference is."""
+    tiles = [
+        (name, start, min(size, start + _PIECE))
+        for name, size in genome.lengths.items()
+        for start in range(0, size, _PIECE)
+    ]
+    sequenced = (tiles[index] for index in rng.permutation(len(tiles)) if genome.fetch(*tiles[index]).strip("N"))
+    regions = Regions.of(islice(sequenced, _MAX_PIECES))
+    if not regions.intervals:
+        raise DeluneError(f"{genome.path.name}: has no bases but N. Give --genome a reference to simulate on.")
+    return regions
 
 
 def random_contig(genome: Reference, regions: Regions, rng: np.random.Generator) -> str:

@@ -16,7 +16,7 @@ from delune.reads.candidates import CandidateRule
 from delune.training.error_profile import fit_errors
 from delune.training.examples import Examples, likelihood_examples, pileup_examples
 from delune.training.planting import plant
-from delune.training.simulation import CONTIG_SIZE, random_contig, simulate
+from delune.training.simulation import CONTIG_SIZE, random_contig, sequenced_regions, simulate
 from delune.training.sources import Source, survey_source
 from delune.training.survey import Survey
 from delune.training.truth import Sample
@@ -86,7 +86,7 @@ def _simulated_samples(recipe: Recipe, surveys: list[Survey], work: Path, rng: n
     log.info("Simulating %s bases.", f"{recipe.simulated_bases:,}")
     (work / "genome").mkdir()
     genome = indexed_reference(recipe.genome, work / "genome")
-    regions = recipe.genome_regions or Regions.of((contig, 0, length) for contig, length in genome.lengths.items())
+    regions = recipe.genome_regions or sequenced_regions(genome, rng)
     # Each source keeps a profile of its own: an average of instruments would resemble none of them.
     bams = dict.fromkeys(seen.sample.alignments.path for seen in surveys)
     paired = recipe.platform == "illumina"
