@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from hashlib import sha256
+from zipfile import ZipFile
 
 import pysam
 import pytest
@@ -132,5 +133,5 @@ def test_a_moved_read_only_bin_compiles_no_kernel(tmp_path):
     assert not compiler_passes("merge", "--ref", REF, "--output", "calls.vcf.gz", "r")
     assert sorted(moved.rglob("*")) == before
 
-    shutil.rmtree(tmp_path / "plan/kernels")
+    ZipFile(tmp_path / "plan/kernels.zip", "w").close()
     assert compiler_passes(*phase)

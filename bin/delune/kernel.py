@@ -7,13 +7,13 @@ Here kernels are compiled for a generic CPU, and filed by the content of their m
 import hashlib
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
+from zipfile import ZIP_DEFLATED, ZipFile
 
 os.environ["NUMBA_CPU_NAME"] = "generic"  # Numba reads it on import.
 
@@ -34,10 +34,12 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
-def export_kernels(destination: Path) -> None:
-    """Copy the kernels used so far, so that a process with `DELUNE_CACHE=destination` need not compile them."""
-    for folder in _folders.values():
-        shutil.copytree(folder, destination / "kernels" / folder.name, copy_function=shutil.copyfile)
+def export_kernels(archive: Path) -> None:
+    """Zip the kernels used so far. A process that has them unpacked in `DELUNE_CACHE` need not compile them."""
+    with ZipFile(archive, "w", ZIP_DEFLATED, strict_timestamps=False) as packed:
+        for folder in _folders.values():
+            for file in sorted(folder.glob("*.nb[ci]")):
+                packed.write(file, f"kernels/{folder.name}/{file.name}")
 
 
 @cache

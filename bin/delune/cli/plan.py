@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
         write(job.plan)
     job.model.copy_for_calling(folder / "model")
     warm_up(job.model)
-    export_kernels(folder)
+    export_kernels(folder / "kernels.zip")
     # With no reads there is still one chunk, so that every later task runs and the VCF is written.
     for number, chunk in enumerate(chunks_of(job.plan.windows, arguments.chunk_size) or [[]]):
         (own := chunks / f"{number:06}").mkdir()

@@ -1,7 +1,10 @@
 """The plan folder, which every pipeline task after the first takes."""
 
 import argparse
+import atexit
 import os
+import shutil
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +19,9 @@ def add_paths(parser: argparse.ArgumentParser, *names: str) -> None:
 
 def open_plan(folder: Path) -> "Plan":
     """Call this before importing any kernel: it points the cache at the plan's compiled ones."""
-    os.environ["DELUNE_CACHE"] = str(folder)
+    cache = os.environ["DELUNE_CACHE"] = tempfile.mkdtemp(prefix=".delune-", dir=Path.cwd())
+    atexit.register(shutil.rmtree, cache)
+    shutil.unpack_archive(folder / "kernels.zip", cache)
 
     from delune.calling.tasks import read_items
 
