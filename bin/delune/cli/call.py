@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from delune.cli.call_options import add_call_options, depths, request_from
-from delune.cli.options import add_option, bounded
+from delune.cli.options import add_option, bounded, require_confident
 from delune.errors import DeluneError
 from delune.files import refuse_overwriting, scratch_in
 
@@ -84,8 +84,7 @@ def _check_options(arguments: argparse.Namespace) -> None:
     output = arguments.output
     if not output.name.endswith(".vcf.gz") or output.is_dir():
         raise DeluneError(f"{output}: the output is a bgzipped VCF file. Give --output a name that ends in .vcf.gz.")
-    if arguments.truth and not arguments.confident:
-        raise DeluneError(f"{arguments.truth}: a truth set needs its confident regions. Give them with --confident.")
+    require_confident(arguments)
     for name in ("confident", "stratification", "low_complexity", "truth_sample", "coverages"):
         if getattr(arguments, name) and not arguments.truth:
             raise DeluneError(f"--{name.replace('_', '-')} is for scoring the calls. Give a truth set with --truth.")

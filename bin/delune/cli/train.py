@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from delune.cli.call_options import PLATFORMS
-from delune.cli.options import add_option, bounded
+from delune.cli.options import add_option, bounded, require_confident
 from delune.errors import DeluneError
 from delune.files import require_file, scratch_in
 
@@ -32,8 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     folder = arguments.outdir / "model"
     if folder.exists():
         raise DeluneError(f"{folder}: a model is already here. Move it, or choose another --outdir.")
-    if arguments.truth and not arguments.confident:
-        raise DeluneError(f"{arguments.truth}: a truth set needs its confident regions. Give them with --confident.")
+    require_confident(arguments)
     for library in ("keras", "mappy", "tf2onnx"):
         if find_spec(library) is None:
             raise DeluneError(f'training needs {library}. In a clone of Delune, run `pip install ".[train]"`.')

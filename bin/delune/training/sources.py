@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from delune.benchmark.strata import intersect
 from delune.calling.inputs import check_regions, checked_alignments, contigs_with_reads
 from delune.errors import DeluneError
 from delune.files import require_file
@@ -65,12 +66,9 @@ def survey_source(source: Source, model: Model, work: Path, rng: np.random.Gener
 
 
 def _common(first: Regions, second: Regions) -> Regions:
-    return Regions.of(
-        (contig, left, right)
-        for contig, intervals in first.intervals.items()
-        for start, end in intervals.tolist()
-        for left, right in second.within(contig, start, end).tolist()
-    )
+    both = (contig for contig in first.intervals if contig in second.intervals)
+    shared = {contig: intersect(first.intervals[contig], second.intervals[contig]) for contig in both}
+    return Regions({contig: intervals for contig, intervals in shared.items() if len(intervals)})
 
 
 def _stretches(regions: Regions) -> Iterator[Window]:
