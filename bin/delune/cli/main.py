@@ -15,6 +15,9 @@ COMMANDS = {
     "call": "call variants from aligned reads",
     "benchmark": "score a VCF against a truth set",
     "train": "train a model",
+    "explain": "show why a position was or was not called",
+    "models": "list the models, or fetch a published one",
+    "clair3": "call with the flags of run_clair3.sh",
 }
 
 
