@@ -3,9 +3,14 @@
 import random
 import re
 
+import numpy as np
+
 from delune.genome.sequence import encode
 from delune.genome.windows import Window
+from delune.ragged import from_strings
 from delune.reads.alignments import Alignments, ReadFilter, SpanReads
+from delune.reads.batch import Reads
+from delune.reads.cigars import parse_cigars
 from samples import write_bam, write_fasta
 
 
@@ -59,6 +64,15 @@ def span_reads(alignments, reference, start=0, end=None, **filters):
     """The reads over a span, and its bases."""
     span = Window("chr1", start, end or len(reference))
     return SpanReads(alignments, span, ReadFilter(**filters)), encode(reference[span.start : span.end])
+
+
+def batch_from(cigars, **columns):
+    """`Reads` without a file, from CIGAR strings and the columns that do not follow from them."""
+    operations, lengths, clips = parse_cigars(from_strings(cigars))
+    flags, nothing = 16 * columns["reverse"].astype(np.uint16), np.empty((0, 2), np.int64)
+    return Reads(
+        ends=columns["starts"] + lengths, cigars=operations, flags=flags, clips=clips, poorly_mapped=nothing, **columns
+    )
 
 
 def steps(read):

@@ -98,3 +98,14 @@ def test_a_smaller_fraction_is_a_subset_of_a_larger_one(tmp_path):
     kept = [set(next(iter(span_reads(alignments, reference, fraction=share)[0])).molecules) for share in (0.3, 0.7, 1)]
     assert set() < kept[0] < kept[1] < kept[2]
     assert len(kept[2]) == len({read[0] for read in reads})
+
+
+def test_clips_flags_and_the_spans_of_poorly_mapped_reads(tmp_path):
+    reference, _, alignments = random_sample(tmp_path, 0)
+    rows = [(0, 60, "3H2S8M"), (2064, 60, "10M70H"), (0, 4, "4M2D6M"), (2048, 0, "10M"), (256, 0, "10M")]
+    reads = [[f"r{n}", f, "chr1", 21 + n, q, c, "*", 0, 0, "A" * 10, "*"] for n, (f, q, c) in enumerate(rows)]
+    write_bam(alignments.path, {"chr1": reference}, reads)
+    (batch,) = span_reads(alignments, reference, 10)[0]
+    assert batch.clips.tolist() == [[5, 0], [0, 70]]
+    assert batch.flags.tolist() == [0, 2064]
+    assert batch.poorly_mapped.tolist() == [[12, 24]]

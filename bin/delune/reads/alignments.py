@@ -15,7 +15,8 @@ from delune.errors import DeluneError
 from delune.genome.reference import Reference
 from delune.genome.windows import Window
 from delune.ragged import from_lengths, from_strings, hash_rows
-from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET, Reads, parse_cigars
+from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET, SUPPLEMENTARY, Reads
+from delune.reads.cigars import parse_cigars
 from delune.reads.mates import keep_better_bases, overlaps
 
 FLAG_NAMES = {4: "unmapped", 256: "secondary", 512: "failed_qc", 1024: "duplicate", 2048: "supplementary"}
@@ -107,6 +108,7 @@ class SpanReads:
         overhang = np.empty((3, 0), np.int64)
         # Flat buffers: an object for each read would keep the garbage collector busy, and be copied again to be joined.
         fields: list = []
+        poor: list = []
         bases, qualities = bytearray(), bytearray()
         for number, read in enumerate(self.alignments.fetch(self.span)):
             name = read.query_name or "*"
@@ -118,6 +120,8 @@ class SpanReads:
             if flag & dropped_flags or quality < min_mq or not sequence:
                 if self.owned.start <= read.reference_start < self.owned.end:
                     self.tally[self._reason(flag, quality)] += 1
+                if quality < min_mq and not flag & (dropped_flags | SUPPLEMENTARY):
+                    poor += (read.reference_start, read.reference_end or read.reference_start)
                 continue
             if "=" in sequence:
                 sequence = self._spelt_out(read, sequence)
@@ -126,10 +130,10 @@ class SpanReads:
             bases += sequence.encode()
             fields += (read.reference_start, flag, quality, name, read.cigarstring or "", len(sequence))
             if len(bases) >= BATCH_BASES or len(fields) >= _FIELDS * BATCH_READS:
-                batch, overhang = self._batch(fields, bases, qualities, overhang)
-                fields, bases, qualities = [], bytearray(), bytearray()
+                batch, overhang = self._batch(fields, bases, qualities, poor, overhang)
+                fields, poor, bases, qualities = [], [], bytearray(), bytearray()
                 yield batch
-        yield self._batch(fields, bases, qualities, overhang)[0]
+        yield self._batch(fields, bases, qualities, poor, overhang)[0]
 
     def _spelt_out(self, read: pysam.AlignedSegment, sequence: str) -> str:
         """SAM may write `=` for a base that matches the reference, as `samtools calmd -e` does."""
@@ -147,13 +151,13 @@ class SpanReads:
         return "low_mapping_quality" if mapping_quality < self.filters.min_mq else "no_sequence"
 
     def _batch(
-        self, fields: list, letters: bytearray, scores: bytearray, overhang: np.ndarray
+        self, fields: list, letters: bytearray, scores: bytearray, poor: list, overhang: np.ndarray
     ) -> tuple[Reads, np.ndarray]:
         """`overhang` is the molecule, start and end of each earlier read that later ones may still overlap."""
         positions, flags, mapping, names, cigar_texts, sizes = (fields[field::_FIELDS] for field in range(_FIELDS))
         starts = np.array(positions, np.int64) - self.span.start
         molecules = hash_rows(from_strings(names))
-        cigars, lengths = parse_cigars(from_strings(cigar_texts))
+        cigars, lengths, clips = parse_cigars(from_strings(cigar_texts))
         ends, begins, partners = starts + lengths, starts, np.full(len(starts), -1)
         if self.filters.once_per_molecule:
             earlier, overhang = overhang.shape[1], np.hstack([overhang, [molecules, starts, ends]])
@@ -168,6 +172,7 @@ class SpanReads:
         self.tally["kept"] += int(owned.sum())
         self.tally["kept_without_qualities"] += int((qualities[bases.offsets[:-1][owned]] == NO_QUALITY).sum())
         mapping_qualities = np.array(mapping, np.uint8)
-        reads = Reads(starts, ends, begins, reverse, mapping_qualities, molecules, cigars, bases, qualities)
+        rest = np.array(flags, np.uint16), clips, np.array(poor, np.int64).reshape(-1, 2) - self.span.start
+        reads = Reads(starts, ends, begins, reverse, mapping_qualities, molecules, cigars, bases, qualities, *rest)
         keep_better_bases(reads, partners)
         return reads, overhang

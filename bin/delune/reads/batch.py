@@ -10,10 +10,9 @@ from delune.ragged import Ragged
 # A CIGAR operation is `length << 3 | kind`. `=` and `X` become MATCH, hard clips and padding are dropped,
 # and neighbours of one kind are joined, so that equal alignments are equal however they were spelt.
 MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP = range(5)
-_KINDS = np.full(256, -1, np.int8)
-_KINDS[list(b"M=XIDNS")] = [MATCH, MATCH, MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP]
 QUALITY_OFFSET = 33
 NO_QUALITY = ord(" ")  # Stands for each base of a read whose QUAL is `*`.
+SUPPLEMENTARY = 2048  # a bit of `Reads.flags`
 
 
 class Reads(NamedTuple):
@@ -29,33 +28,10 @@ class Reads(NamedTuple):
     cigars: Ragged  # int64
     bases: Ragged  # ASCII
     qualities: np.ndarray  # ASCII as in SAM, laid out like `bases.values`
-
-
-@kernel
-def parse_cigars(texts: Ragged) -> tuple[Ragged, np.ndarray]:
-    """CIGAR strings as operations, and the reference length of each."""
-    text, text_offsets = texts
-    operations = np.empty(len(text) // 2, np.int64)
-    offsets = np.zeros(len(text_offsets), np.int64)
-    spans = np.zeros(len(text_offsets) - 1, np.int64)
-    used = 0
-    for read in range(len(spans)):
-        length = 0
-        for at in range(text_offsets[read], text_offsets[read + 1]):
-            if 48 <= text[at] <= 57:
-                length = 10 * length + text[at] - 48
-                continue
-            kind = _KINDS[text[at]]
-            if kind >= 0 and length > 0:
-                if used > offsets[read] and operations[used - 1] & 7 == kind:
-                    operations[used - 1] += length << 3
-                else:
-                    operations[used] = length << 3 | kind
-                    used += 1
-                spans[read] += reference_length(length << 3 | kind)
-            length = 0
-        offsets[read + 1] = used
-    return Ragged(operations[:used], offsets), spans
+    flags: np.ndarray  # uint16, as in SAM
+    clips: np.ndarray  # int64 (read, 2): the bases clipped before and after the alignment, soft and hard together
+    # int64 (n, 2), apart from the rows above: the spans of the primary alignments dropped for low mapping quality.
+    poorly_mapped: np.ndarray
 
 
 @kernel
