@@ -24,12 +24,16 @@ NETWORKS = {
 
 @dataclass(frozen=True)
 class Routing:
-    """Phred-scaled confidences. A site is routed by its own, so that no call depends on the other sites in a run."""
+    """Phred-scaled confidences. A site is routed by its own, unless a share is set."""
 
     reference: float = 27  # A reference call below this is called again,
     variant: float = 27  # and so is a SNP below this,
     indels: bool = True  # and every indel, since only the second stage sees a whole repeat.
     phasing: float = 12  # A heterozygous SNP from this up phases the reads.
+    # The paper's routing, by rank among a window's calls. Each share that is set overrides its rule above.
+    ref_pct_full: float | None = None  # the least sure share of reference calls is called again,
+    var_pct_full: float | None = None  # and of variants, be they SNPs or indels
+    var_pct_phasing: float | None = None  # the surest share of heterozygous SNPs phases the reads
 
 
 @dataclass(frozen=True)
