@@ -7,14 +7,18 @@ from pathlib import Path
 from delune.calling.inputs import check_regions, checked_alignments, contigs_with_reads, sample_name
 from delune.calling.model_choice import choose_model
 from delune.files import require_file
+from delune.genome.ploidy import sample_ploidy
 from delune.genome.reference import Reference, indexed_reference
 from delune.genome.regions import Regions, read_bed
 from delune.genome.windows import MARGIN, Window, windows_over
 from delune.models.folder import Model, bundled_folder
 from delune.reads.alignments import FLAG_NAMES, Alignments
+from delune.stages.settings import Settings
 from delune.variants.vcf import header
 
 log = logging.getLogger(__name__)
+
+_AS_ASKED = ("min_qual", "pileup_only", "gvcf", "phase", "haplotag", "diploid_gt")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,18 @@ class Request:
     model: str | None = None
     bundled: Path | None = None
     regions: Path | None = None
+    sites: Path | None = None
+    primers: Path | None = None
+    ploidy: int = 2
+    sex: str | None = None
+    par: Path | None = None
+    gvcf: bool = False
+    phase: bool = False
+    haplotag: bool = False
+    diploid_gt: bool = False
+    var_pct_full: float | None = None
+    ref_pct_full: float | None = None
+    var_pct_phasing: float | None = None
     min_mq: int | None = None
     min_af: float | None = None
     min_qual: float = 2
@@ -37,7 +53,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Settings):
     """All that the stages need besides the reads, the reference and the model. It holds no paths."""
 
     sample: str
@@ -45,10 +61,6 @@ class Plan:
     model_reason: str
     header: str
     windows: list[Window]
-    regions: Regions | None
-    min_qual: float
-    pileup_only: bool
-    keep_first_stage: bool = False  # Whether the records from before the second stage are written too.
     notes: dict[str, str] = field(default_factory=dict)  # The settings that the header and the report state.
 
 
@@ -64,11 +76,10 @@ def prepare(request: Request, work: Path) -> Job:
     """Check every input and choose the model. Only a missing FASTA index is written, in `work`."""
     reference = indexed_reference(request.ref, work)
     alignments = checked_alignments(request.bam, request.index, reference)
-    regions = None
-    if request.regions is not None:
-        require_file(request.regions, "--regions")
-        regions = read_bed(request.regions)
-        check_regions(request.regions, regions, reference)
+    regions = _checked_bed(request.regions, "--regions", reference)
+    ploidy = sample_ploidy(
+        reference.lengths, request.ploidy, request.sex, _checked_bed(request.par, "--par", reference)
+    )
     windows = [
         window
         for contig in contigs_with_reads(alignments, reference, regions.intervals if regions else None)
@@ -83,9 +94,23 @@ def prepare(request: Request, work: Path) -> Job:
     sample = sample_name(alignments, request.sample)
     notes = _notes(model, reason)
     text = header(sample, reference.lengths, request.min_qual, notes)
-    keep = request.keep_first_stage and not request.pileup_only
-    plan = Plan(sample, model.name, reason, text, windows, regions, request.min_qual, request.pileup_only, keep, notes)
+    plan = Plan(
+        *(sample, model.name, reason, text, windows, notes),
+        regions=regions,
+        ploidy=ploidy,
+        keep_first_stage=request.keep_first_stage and not request.pileup_only,
+        **{name: getattr(request, name) for name in _AS_ASKED},
+    )
     return Job(plan, alignments, reference, model)
+
+
+def _checked_bed(path: Path | None, option: str, reference: Reference) -> Regions | None:
+    if path is None:
+        return None
+    require_file(path, option)
+    regions = read_bed(path)
+    check_regions(path, regions, reference)
+    return regions
 
 
 def subsampled(job: Job, fraction: float) -> Job:

@@ -12,6 +12,7 @@ from delune.genome.reference import Reference
 from delune.stages.merge import WindowRecords, merge
 
 RUN, FIRST_STAGE = ".run.json", ".pileup.vcf.gz"
+GVCF, MASK, HAPLOTAGS = ".g.vcf.gz", ".mask.bed", ".haplotags.pickle"
 _NOT_FILTERS = ("reads_kept", "reads_kept_without_qualities")
 
 

@@ -33,7 +33,7 @@ def warm_up(model: Model) -> None:
         reference = indexed_reference(folder / "ref.fa", folder / "index")
         alignments = Alignments(folder / "reads.bam", folder / "reads.bam.bai", reference.path)
         _write_reads(alignments.path, [bases, f"{bases[:60]}T{bases[61:120]}T{bases[121:]}"] * 10)
-        plan = Plan("sample", model.name, "", "", [_WINDOW], None, 0, False)
+        plan = Plan("sample", model.name, "", "", [_WINDOW])
         call_window(Job(plan, alignments, reference, model), _WINDOW)
         # What follows is reached only if the model calls these SNPs, or a complex allele.
         phase(snp_reads(SpanReads(alignments, _WINDOW, model.read_filter), [(at, bases[at], "T") for at in (60, 120)]))

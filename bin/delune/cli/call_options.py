@@ -22,6 +22,15 @@ def add_call_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--model", help="a bundled model's name, or a model folder (default: the one that fits)")
     parser.add_argument("--regions", type=Path, metavar="BED", help="call only in these intervals")
+    parser.add_argument("--sites", type=Path, metavar="VCF", help="genotype these alleles, and call nothing else")
+    parser.add_argument("--primers", type=Path, metavar="BED", help="ignore each read's own amplicon primers")
+    parser.add_argument("--ploidy", type=int, choices=(1, 2), help="1 also writes a mask BED (default: 2)")
+    parser.add_argument("--sex", type=str.upper, choices=("XX", "XY"), help="sets the ploidy of X and Y")
+    parser.add_argument("--par", type=Path, metavar="BED", help="pseudoautosomal regions (default: the human ones)")
+    add_option(parser, "diploid_gt", action="store_true", help="write haploid calls as 1/1, not 1")
+    parser.add_argument("--gvcf", action="store_true", help="also write a gVCF")
+    parser.add_argument("--phase", action="store_true", help="phase the heterozygous calls")
+    parser.add_argument("--haplotag", action="store_true", help="also write the reads with HP and PS tags, and phase")
     add_option(parser, "min_mq", type=bounded(int, 0, 255), metavar="N", help="least mapping quality (default: 5)")
     add_option(
         parser,
@@ -31,6 +40,12 @@ def add_call_options(parser: argparse.ArgumentParser) -> None:
         help="least share of reads for a candidate allele (default: the model's)",
     )
     add_option(parser, "min_qual", type=bounded(float, 0), metavar="X", help="least QUAL to pass (default: 2)")
+    for name, text in [
+        ("var_pct_full", "share of the variant calls, least sure first, to call again"),
+        ("ref_pct_full", "share of the reference calls, least sure first, to call again"),
+        ("var_pct_phasing", "share of the heterozygous SNPs, surest first, that phase the reads"),
+    ]:
+        add_option(parser, name, type=bounded(float, 0, 1), metavar="X", help=f"{text} (default: the model's rule)")
     add_option(parser, "pileup_only", action="store_true", help="stop after the first stage")
     add_option(
         parser,

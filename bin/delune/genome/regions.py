@@ -50,6 +50,12 @@ def union(intervals: np.ndarray) -> np.ndarray:
     return np.column_stack([starts[np.append(True, gaps)], ends[np.append(gaps, True)]])
 
 
+def complement(intervals: np.ndarray, start: int, end: int) -> np.ndarray:
+    """What the sorted, disjoint `intervals` leave of a span that holds them."""
+    gaps = np.concatenate([[start], intervals.ravel(), [end]]).reshape(-1, 2)
+    return gaps[gaps[:, 0] < gaps[:, 1]]
+
+
 def contained(intervals: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Whether each span lies wholly inside one of the sorted, disjoint `intervals`."""
     return ends <= np.append(-1, intervals[:, 1])[np.searchsorted(intervals[:, 0], starts, "right")]

@@ -20,8 +20,8 @@ class Window(NamedTuple):
     end: int
 
 
-def with_margins(window: Window, contig_length: int) -> Window:
-    return Window(window.contig, max(0, window.start - MARGIN), min(contig_length, window.end + MARGIN))
+def with_margins(window: Window, contig_length: int, margin: int = MARGIN) -> Window:
+    return Window(window.contig, max(0, window.start - margin), min(contig_length, window.end + margin))
 
 
 def windows_over(contig: str, start: int, end: int) -> Iterator[Window]:

@@ -1,6 +1,6 @@
 """What the stages ask of a network. Routing, phasing and the VCF do not know which network ran."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -27,6 +27,9 @@ class FirstCalls(NamedTuple):
 class SecondCalls(NamedTuple):
     spans: np.ndarray  # (n, 2): all that was called again, variant or not. First-stage calls there are replaced.
     variants: list[Site]
+    confidence: np.ndarray | None = None  # Phred-scaled, in each span's call, be it reference or variant
+    # For the index of a span that was called reference, its rejected alleles and their probabilities, if it has any.
+    rejected: Callable[[int], Site | None] | None = None
 
 
 @dataclass(frozen=True)

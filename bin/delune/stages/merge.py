@@ -48,11 +48,17 @@ def window_records(
         inside = overlapping(regions.within(window.contig, origin, origin + len(calls.reference)), starts, starts + 1)
         variants = [pair for pair, kept in zip(variants, inside.tolist()) if kept]
     quals = [quality_of(variant) for variant, _ in variants]
+    reasons = [[*variant.filters, *["LowQual"] * (qual < min_qual)] for (variant, _), qual in zip(variants, quals)]
+    starts = np.array([variant.start for variant, _ in variants], np.int64)
+    ends = starts + np.array([len(variant.alleles[0]) for variant, _ in variants], np.int64)
+    for reason, spans in calls.suspects.items():
+        for index in np.flatnonzero(overlapping(spans, starts, ends)):
+            reasons[index].append(reason)
     lines = [
-        record_line(window.contig, origin, variant, stage, "PASS" if qual >= min_qual else "LowQual")
-        for (variant, stage), qual in zip(variants, quals)
+        record_line(window.contig, origin, variant, stage, ";".join(own) or "PASS")
+        for (variant, stage), own in zip(variants, reasons)
     ]
-    passing = [variant for (variant, _), qual in zip(variants, quals) if qual >= min_qual]
+    passing = [variant for (variant, _), own in zip(variants, reasons) if not own]
     tally["low_quality"] += len(variants) - len(passing)
     tally["heterozygous"] += sum([first != second for first, second in map(called_genotype, passing)])
     _count_each(tally, "records_from_", [stage for _, stage in variants])

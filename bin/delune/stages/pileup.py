@@ -1,12 +1,13 @@
 """The first stage: call every candidate from counts, and keep what the later stages need from the reads."""
 
 from collections import Counter
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from delune.genome.reference import Reference
+from delune.genome.regions import overlapping, union
 from delune.genome.sequence import encode
 from delune.genome.windows import Window, with_margins
 from delune.models.folder import Model, Routing
@@ -26,6 +27,9 @@ class WindowCalls(NamedTuple):
     reference: str
     variants: list[Site]
     tally: Counter[str]
+    # For each FILTER reason, sorted and disjoint (n, 2) spans. Their candidates are called again and never seed
+    # phasing. Those still here after the second stage give their reason to each record in them, and GQ 0 to the gVCF.
+    suspects: dict[str, np.ndarray]
 
 
 class PileupResult(NamedTuple):
@@ -48,12 +52,16 @@ def read_window(
     sampled = depths(counts, np.arange(window.start - span.start, min(len(bases), window.end - span.start), DEPTH_STEP))
     tally.update(depth_samples=int(np.count_nonzero(sampled)), depth_sum=int(sampled.sum()))
     pileup = Pileup(reads, counts, find_candidates(counts, model.candidates))
-    return pileup, WindowCalls(window, span.start, bases, [], tally)
+    return pileup, WindowCalls(window, span.start, bases, [], tally, {})
 
 
 def call_pileup(pileup: Pileup, calls: WindowCalls, model: Model, pileup_only: bool = False) -> PileupResult:
     first = model.pileup.call(pileup)
     routed, variant, phasing = route(first, model.routing)
+    suspect = union(np.concatenate([np.empty((0, 2), np.int64), *calls.suspects.values()]))
+    routed |= overlapping(suspect, pileup.candidates, pileup.candidates + 1)
+    seeds = np.array([site.start for site in phasing], np.int64)
+    phasing = list(compress(phasing, ~overlapping(suspect, seeds, seeds + 1)))
     if pileup_only:
         routed[:], phasing = False, []
     positions = pileup.candidates + calls.origin

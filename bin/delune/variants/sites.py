@@ -17,6 +17,8 @@ class Site(NamedTuple):
     depth: int
     support: Sequence[int]  # reads for each allele
     quality: float | None = None  # a decoder's own QUAL, where it does not follow from the probabilities
+    filters: tuple[str, ...] = ()  # names in `FILTERS`, which each of the site's records gets
+    phase: tuple[int, int, int] | None = None  # a phase set, and the called alleles on its haplotypes 1 and 2
 
 
 @cache

@@ -9,12 +9,11 @@ import pysam.bcftools
 from delune import __version__
 from delune.errors import DeluneError
 from delune.genome.reference import Reference
+from delune.variants.filters import FILTERS
 from delune.variants.sites import Site, genotypes, phred
 
 _TBI_LIMIT = 2**29
 _DEFINITIONS = """\
-##FILTER=<ID=PASS,Description="All filters passed">
-##FILTER=<ID=LowQual,Description="QUAL is below {min_qual:g}">
 ##INFO=<ID=STAGE,Number=1,Type=String,Description="The stage that made the call: pileup or full_alignment">
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
 ##FORMAT=<ID=GQ,Number=1,Type=Integer,Description="Phred-scaled probability that the genotype is wrong">
@@ -29,7 +28,8 @@ def header(sample: str, lengths: dict[str, int], min_qual: float, notes: dict[st
         "##fileformat=VCFv4.2",
         f"##source=Delune {__version__}",
         *(f"##delune_{key}={' '.join(text.split())}" for key, text in notes.items()),
-        _DEFINITIONS.format(min_qual=min_qual),
+        *(f'##FILTER=<ID={name},Description="{text.format(min_qual=min_qual)}">' for name, text in FILTERS.items()),
+        _DEFINITIONS,
         *(f"##contig=<ID={contig},length={length}>" for contig, length in lengths.items()),
         f"#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t{sample}",
     ]
@@ -42,7 +42,7 @@ def quality_of(variant: Site) -> float:
 
 def record_line(contig: str, origin: int, variant: Site, stage: str, verdict: str) -> str:
     """`origin` is where the variant's position counts from, and `verdict` is its FILTER."""
-    start, alleles, probabilities, depth, support, _ = variant
+    start, alleles, probabilities, depth, support = variant[:5]
     best = probabilities.index(max(probabilities))
     first, second = genotypes(len(alleles))[best]
     genotype_quality = min(99, int(phred(sum(probabilities[:best]) + sum(probabilities[best + 1 :]))))
