@@ -1,8 +1,10 @@
 """The plan of a run: checked inputs, a model, and the windows to call."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from delune.calling.inputs import check_regions, checked_alignments, contigs_with_reads, sample_name
 from delune.calling.model_choice import choose_model
@@ -18,6 +20,7 @@ from delune.variants.vcf import header
 
 log = logging.getLogger(__name__)
 
+_SHARES = ("var_pct_full", "ref_pct_full", "var_pct_phasing")
 _AS_ASKED = ("min_qual", "pileup_only", "gvcf", "phase", "haplotag", "diploid_gt")
 
 
@@ -47,6 +50,11 @@ class Request:
     var_pct_phasing: float | None = None
     min_mq: int | None = None
     min_af: float | None = None
+    snp_min_af: float | None = None
+    indel_min_af: float | None = None
+    min_depth: int | None = None
+    contigs: Collection[str] | None = None  # Others are skipped, as are those named here that the files lack.
+    fast: bool = False
     min_qual: float = 2
     pileup_only: bool = False
     keep_first_stage: bool = False
@@ -80,9 +88,12 @@ def prepare(request: Request, work: Path) -> Job:
     ploidy = sample_ploidy(
         reference.lengths, request.ploidy, request.sex, _checked_bed(request.par, "--par", reference)
     )
+    wanted = set(regions.intervals) if regions else None
+    if request.contigs is not None:
+        wanted = set(request.contigs) if wanted is None else wanted.intersection(request.contigs)
     windows = [
         window
-        for contig in contigs_with_reads(alignments, reference, regions.intervals if regions else None)
+        for contig in contigs_with_reads(alignments, reference, wanted)
         for window in windows_over(contig, 0, reference.lengths[contig])
         # A site that starts in one window can reach into the next.
         if regions is None or len(regions.within(contig, window.start, window.end + MARGIN))
@@ -125,12 +136,17 @@ def subsampled(job: Job, fraction: float) -> Job:
 
 
 def _with_thresholds(model: Model, request: Request) -> Model:
-    if request.min_mq is not None:
-        model = replace(model, read_filter=replace(model.read_filter, min_mq=request.min_mq))
-    if request.min_af is not None:
-        rule = replace(model.candidates, snp_min_af=request.min_af, indel_min_af=request.min_af)
-        model = replace(model, candidates=rule)
-    return model
+    both = {} if request.min_af is None else {"snp_min_af": request.min_af, "indel_min_af": request.min_af}
+    return replace(
+        model,
+        read_filter=replace(model.read_filter, **_given(request, "min_mq")),
+        candidates=replace(model.candidates, **both | _given(request, "snp_min_af", "indel_min_af", "min_depth")),
+        routing=replace(model.routing, **_given(request, *_SHARES)),
+    )
+
+
+def _given(values: object, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(values, name)) is not None}
 
 
 def _notes(model: Model, reason: str) -> dict[str, str]:
@@ -138,9 +154,10 @@ def _notes(model: Model, reason: str) -> dict[str, str]:
     dropped = [name for bit, name in FLAG_NAMES.items() if filters.dropped_flags & bit]
     training = model.training.get("summary", "not recorded")
     log.info("It was trained on: %s.", training)
+    shares = ", ".join(f"{name} {share:g}" for name, share in _given(model.routing, *_SHARES).items())
     return {
         "model": f"{model.name} ({reason})",
         "model_training": training,
         "read_filters": f"{', '.join(dropped)}, mapping quality below {filters.min_mq}",
         "candidates": f"depth {rule.min_depth}, SNP fraction {rule.snp_min_af:g}, indel fraction {rule.indel_min_af:g}",
-    }
+    } | ({"routing": shares} if shares else {})

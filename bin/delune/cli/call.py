@@ -68,7 +68,8 @@ def run(arguments: argparse.Namespace) -> None:
     summary, report = sibling(output, RUN), sibling(output, ".report.html")
     refuse_overwriting([output, summary, report], inputs.values())
     with scratch_in(output.parent) as scratch:
-        job = prepare(replace(request_from(arguments), keep_first_stage=bool(arguments.truth)), scratch)
+        request = request_from(arguments)
+        job = prepare(replace(request, keep_first_stage=True) if arguments.truth else request, scratch)
         scorer = _checked_scorer(arguments, job, scratch) if arguments.truth else None
         call = partial(_call, arguments, scratch)
         log.info("%s", describe(job.plan, call(job, output)))

@@ -46,6 +46,11 @@ def add_call_options(parser: argparse.ArgumentParser) -> None:
         ("var_pct_phasing", "share of the heterozygous SNPs, surest first, that phase the reads"),
     ]:
         add_option(parser, name, type=bounded(float, 0, 1), metavar="X", help=f"{text} (default: the model's rule)")
+    parser.add_argument(
+        "--fast",
+        action="store_true",
+        help="run a Clair3 model in 8 bits, and only on doubtful sites; changes some calls",
+    )
     add_option(parser, "pileup_only", action="store_true", help="stop after the first stage")
     add_option(
         parser,

@@ -67,8 +67,12 @@ def overlapping(intervals: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> 
 
 
 def read_bed(path: Path) -> Regions:
-    """Read a BED file, plain or compressed. Comments, `track` lines and titles at the top are skipped."""
-    spans: list[tuple[str, int, int]] = []
+    return Regions.of(row[:3] for row in bed_rows(path))
+
+
+def bed_rows(path: Path) -> list[tuple[str, int, int, str]]:
+    """The contig, start, end and rest of each line. Comments, `track` lines and titles at the top are skipped."""
+    spans: list[tuple[str, int, int, str]] = []
     try:
         with xopen(path, encoding="utf-8-sig", threads=0) as lines:
             for number, line in enumerate(lines, 1):
@@ -76,7 +80,9 @@ def read_bed(path: Path) -> Regions:
                     continue
                 fields = _BED_LINE.match(line)
                 if fields and int(fields[2]) <= int(fields[3]):
-                    spans.append((fields[1], int(fields[2]), int(fields[3])))
+                    spans.append(
+                        (fields[1], int(fields[2]), int(fields[3]), line[fields.end(3) :].lstrip('"').rstrip())
+                    )
                 elif spans or re.match(r"""\s*\S+?[\s",;:]+-?\d[\d.,eE+]*[\s",;-]+\d""", line):
                     raise DeluneError(
                         f"{path}: line {number} ({line.strip()[:60]!r}) is not a BED interval. "
@@ -86,4 +92,4 @@ def read_bed(path: Path) -> Regions:
         raise DeluneError(f"{path}: cannot be read as a BED file ({error}). Give it as UTF-8 text.") from error
     if not spans:
         raise DeluneError(f"{path}: has no intervals. Give a contig, a start and an end on each line.")
-    return Regions.of(spans)
+    return spans

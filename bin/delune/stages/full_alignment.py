@@ -8,7 +8,7 @@ from delune.genome.regions import overlapping, union
 from delune.models.folder import Model
 from delune.stages.phase import Phasing
 from delune.stages.pileup import WindowCalls
-from delune.variants.sites import Site, is_snp, phred
+from delune.variants.sites import Site, is_snp
 
 
 def call_again(calls: WindowCalls, evidence: Any, phasing: Phasing, model: Model) -> tuple[WindowCalls, list[Site]]:
@@ -18,11 +18,11 @@ def call_again(calls: WindowCalls, evidence: Any, phasing: Phasing, model: Model
     replaced = overlapping(union(second.spans), starts, starts + 1)
     # A sure SNP is in a locus only because of its neighbours. If nothing is called there, it is not lost with them.
     spans = np.array([(site.start, site.start + len(site.alleles[0])) for site in second.variants], np.int64)
-    spelt_again = overlapping(union(spans), starts, starts + 1)
+    settled = ~overlapping(union(spans), starts, starts + 1) & ~np.isin(starts, calls.routed)
     standing = [
         site
-        for site, gone, again in zip(calls.variants, replaced.tolist(), spelt_again.tolist())
-        if not gone or (not again and is_snp(site) and phred(1 - max(site.probabilities)) >= model.routing.variant)
+        for site, gone, sure in zip(calls.variants, replaced.tolist(), settled.tolist())
+        if not gone or (sure and is_snp(site))
     ]
 
     _count_phasing(calls, phasing)

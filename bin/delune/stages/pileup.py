@@ -10,13 +10,14 @@ from delune.genome.reference import Reference
 from delune.genome.regions import overlapping, union
 from delune.genome.sequence import encode
 from delune.genome.windows import Window, with_margins
-from delune.models.folder import Model, Routing
-from delune.models.seam import FirstCalls, Pileup
+from delune.models.folder import Model
+from delune.models.seam import Pileup
 from delune.reads.alignments import Alignments, SpanReads
 from delune.reads.candidates import find_candidates
 from delune.reads.counts import count_reads, depths
 from delune.reads.snps import SnpReads, snp_reads
-from delune.variants.sites import Site, called_genotype, is_snp
+from delune.stages.routing import route
+from delune.variants.sites import Site
 
 DEPTH_STEP = 100  # Depth is sampled for the summary, not summed.
 
@@ -30,6 +31,7 @@ class WindowCalls(NamedTuple):
     # For each FILTER reason, sorted and disjoint (n, 2) spans. Their candidates are called again and never seed
     # phasing. Those still here after the second stage give their reason to each record in them, and GQ 0 to the gVCF.
     suspects: dict[str, np.ndarray]
+    routed: np.ndarray  # the positions that the second stage calls again
 
 
 class PileupResult(NamedTuple):
@@ -52,7 +54,7 @@ def read_window(
     sampled = depths(counts, np.arange(window.start - span.start, min(len(bases), window.end - span.start), DEPTH_STEP))
     tally.update(depth_samples=int(np.count_nonzero(sampled)), depth_sum=int(sampled.sum()))
     pileup = Pileup(reads, counts, find_candidates(counts, model.candidates))
-    return pileup, WindowCalls(window, span.start, bases, [], tally, {})
+    return pileup, WindowCalls(window, span.start, bases, [], tally, {}, np.empty(0, np.int64))
 
 
 def call_pileup(pileup: Pileup, calls: WindowCalls, model: Model, pileup_only: bool = False) -> PileupResult:
@@ -68,21 +70,7 @@ def call_pileup(pileup: Pileup, calls: WindowCalls, model: Model, pileup_only: b
     owned = (positions >= calls.window.start) & (positions < calls.window.end)
     calls.tally.update(candidates=int(owned.sum()), candidates_called_again=int((owned & routed).sum()))
     return PileupResult(
-        calls._replace(variants=list(first.variants.values())),
+        calls._replace(variants=list(first.variants.values()), routed=pileup.candidates[routed]),
         snp_reads(pileup.batches, [(site.start, *site.alleles) for site in phasing]),
         None if pileup_only else model.full_alignment.gather(pileup, routed, variant),
     )
-
-
-def route(first: FirstCalls, routing: Routing) -> tuple[np.ndarray, np.ndarray, list[Site]]:
-    """Masks of the candidates to call again and of the variants, and the heterozygous SNPs that are sure."""
-    routed, variant = first.confidence < routing.reference, np.zeros(len(first.confidence), bool)
-    confidences = first.confidence.tolist()
-    phasing = []
-    for index, site in sorted(first.variants.items()):
-        snp = is_snp(site)
-        variant[index] = True
-        routed[index] = confidences[index] < routing.variant or (routing.indels and not snp)
-        if snp and confidences[index] >= routing.phasing and called_genotype(site) == (0, 1):
-            phasing.append(site)
-    return routed, variant, phasing
