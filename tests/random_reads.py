@@ -7,7 +7,7 @@ import numpy as np
 
 from delune.genome.sequence import encode
 from delune.genome.windows import Window
-from delune.ragged import from_strings
+from delune.ragged import from_lengths
 from delune.reads.alignments import Alignments, ReadFilter, SpanReads
 from delune.reads.batch import Reads
 from delune.reads.cigars import parse_cigars
@@ -68,7 +68,9 @@ def span_reads(alignments, reference, start=0, end=None, **filters):
 
 def batch_from(cigars, **columns):
     """`Reads` without a file, from CIGAR strings and the columns that do not follow from them."""
-    operations, lengths, clips = parse_cigars(from_strings(cigars))
+    rows = [[int(n) << 4 | "MIDNSHP=X".index(kind) for n, kind in re.findall(r"(\d+)(\D)", text)] for text in cigars]
+    codes = np.array([code for row in rows for code in row], np.uint32)
+    operations, lengths, clips = parse_cigars(from_lengths(codes, np.array(list(map(len, rows)), np.int64)))
     flags, nothing = 16 * columns["reverse"].astype(np.uint16), np.empty((0, 2), np.int64)
     return Reads(
         ends=columns["starts"] + lengths, cigars=operations, flags=flags, clips=clips, poorly_mapped=nothing, **columns

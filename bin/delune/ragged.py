@@ -54,14 +54,19 @@ def _copy_rows(rows: Ragged, indices: np.ndarray, taken: Ragged) -> None:
 
 
 @kernel
+def hash_bytes(values: np.ndarray) -> int:
+    """A well-mixed, non-negative int64: FNV-1a, then a finishing mix."""
+    state = np.uint64(0xCBF29CE484222325)
+    for value in values:
+        state = (state ^ np.uint64(value)) * np.uint64(0x100000001B3)
+    state = (state ^ (state >> np.uint64(32))) * np.uint64(0xFF51AFD7ED558CCD)
+    return int(np.int64((state ^ (state >> np.uint64(29))) >> np.uint64(1)))
+
+
+@kernel
 def hash_rows(rows: Ragged) -> np.ndarray:
-    """A well-mixed, non-negative int64 for each row of bytes: FNV-1a, then a finishing mix."""
     values, offsets = rows
     hashes = np.empty(len(offsets) - 1, np.int64)
     for index in range(len(hashes)):
-        state = np.uint64(0xCBF29CE484222325)
-        for at in range(offsets[index], offsets[index + 1]):
-            state = (state ^ np.uint64(values[at])) * np.uint64(0x100000001B3)
-        state = (state ^ (state >> np.uint64(32))) * np.uint64(0xFF51AFD7ED558CCD)
-        hashes[index] = (state ^ (state >> np.uint64(29))) >> np.uint64(1)
+        hashes[index] = hash_bytes(values[offsets[index] : offsets[index + 1]])
     return hashes

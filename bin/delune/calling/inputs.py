@@ -2,6 +2,7 @@
 
 import gzip
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
@@ -10,9 +11,10 @@ import pysam
 from delune.errors import DeluneError
 from delune.files import require_file
 from delune.genome.reference import Reference, name_hint
-from delune.genome.regions import Regions
+from delune.genome.regions import Regions, read_bed
 from delune.genome.windows import Window
 from delune.reads.alignments import Alignments, close_damaged, header_lines
+from delune.reads.primers import read_primers
 
 _READS_CHECKED = 200
 
@@ -127,6 +129,14 @@ def check_regions(path: Path, regions: Regions, reference: Reference) -> None:
                 f"{path}: an interval starts at {intervals[-1, 0]:,}, beyond the end of {contig} in "
                 f"{reference.path.name}. Give regions on that reference."
             )
+
+
+def with_primers(alignments: Alignments, path: Path | None, reference: Reference) -> Alignments:
+    if path is None:
+        return alignments
+    require_file(path, "--primers")
+    check_regions(path, read_bed(path), reference)
+    return replace(alignments, primers=read_primers(path))
 
 
 def contigs_with_reads(alignments: Alignments, reference: Reference, wanted: Collection[str] | None) -> list[str]:

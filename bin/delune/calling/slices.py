@@ -35,7 +35,7 @@ class ReferenceSlice(Reference):
 def write_slice(job: Job, chunk: list[Window], folder: Path, threads: int) -> None:
     """Write `reads.bam`, its CSI index and the reference slice, over the chunk's windows and their margins."""
     lengths, source = job.reference.lengths, job.alignments
-    spans = [with_margins(window, lengths[window.contig]) for window in chunk]
+    spans = [with_margins(window, lengths[window.contig], job.plan.margin) for window in chunk]
     with item_writer(folder / REFERENCE_SLICE) as write:
         for span in spans:
             write((span, (lengths[span.contig], job.reference.fetch(*span))))

@@ -1,6 +1,7 @@
 """The `delune` command, and the one place where exceptions become exit codes."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -42,6 +43,8 @@ def launch(module: str, argv: Sequence[str] | None = None, program: str | None =
     """
     # Numerical libraries would otherwise start a thread for every core of the host.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # By default the collector walks all that Numba has imported again and again, which costs a tenth of a run.
+    gc.set_threshold(200_000)
     command = import_module(f"delune.cli.{module}")
     parser = argparse.ArgumentParser(prog=program, description=command.__doc__, allow_abbrev=False)
     command.add_arguments(parser)
