@@ -18,9 +18,9 @@ from delune.models.clair3_pileup import Clair3Pileup, scale_deep_sites
 from delune.models.pileup_tensor import pileup_tensors
 from delune.models.seam import Haplotags, Pileup
 from delune.ragged import from_strings
-from delune.reads.batch import Reads, parse_cigars
 from delune.reads.counts import count_reads
 from delune.variants.sites import called_genotype
+from random_reads import batch_from
 
 CODES = {"A": 100, "C": 25, "G": 75, "T": 50, "N": 100}
 LENGTH = 120
@@ -66,15 +66,13 @@ def batch_of(reads):
         return np.array([getattr(read, name) for read in reads], dtype)
 
     texts = ["".join(f"{len(list(run))}{step}" for step, run in groupby(read.steps)) for read in reads]
-    cigars, lengths = parse_cigars(from_strings(texts))
-    return Reads(
+    return batch_from(
+        texts,
         starts=column("start", np.int64),
-        ends=column("start", np.int64) + lengths,
         begins=column("begin", np.int64),
         reverse=column("reverse", np.uint8),
         mapping_qualities=column("mapping_quality", np.uint8),
         molecules=column("molecule", np.int64),
-        cigars=cigars,
         bases=from_strings([read.bases for read in reads]),
         qualities=from_strings([read.qualities for read in reads]).values,
     )

@@ -44,7 +44,12 @@ class _Sample(NamedTuple):
 
 
 def choose_model(
-    alignments: Alignments, windows: Sequence[Window], bundled: Path, named: str | None, platform: str | None
+    alignments: Alignments,
+    windows: Sequence[Window],
+    bundled: Path,
+    named: str | None,
+    platform: str | None,
+    fast: bool = False,
 ) -> Choice:
     models = sorted((load_model(path.parent) for path in bundled.glob("*/model.json")), key=lambda m: m.max_gap_rate)
     if named is not None:
@@ -67,6 +72,11 @@ def choose_model(
             return Choice(model, f"{reason}; the reads have {100 * sample.gap_rate:.2f} indels in 100 bases")
     rate = f" with {100 * sample.gap_rate:.1f} indels in 100 bases" if sample else ""
     raise _no_model(alignments, f"these are {platform} reads ({reason}){rate}")
+
+
+def read_platform(alignments: Alignments, windows: Sequence[Window]) -> str:
+    """From the header, else from the reads."""
+    return _platform(alignments, header_lines(alignments.file, "RG"), _sample_reads(alignments, windows))[0]
 
 
 def _no_model(alignments: Alignments, cause: str) -> DeluneError:

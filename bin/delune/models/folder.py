@@ -1,6 +1,7 @@
 """A model is a folder: `model.json`, an ONNX file for each stage, and Keras weights for further training."""
 
 import json
+import os
 import shutil
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any
 
 from delune.errors import DeluneError
 from delune.models.runtime import OnnxPredictor
+from delune.models.screening import Screened
 from delune.models.seam import FullAlignmentNetwork, PileupNetwork
 from delune.reads.alignments import ReadFilter
 from delune.reads.candidates import CandidateRule
@@ -17,9 +19,11 @@ from delune.reads.candidates import CandidateRule
 FORMAT_VERSION = 1
 # For each stage, the module that holds each network's encoder and decoder, and its class.
 NETWORKS = {
-    "pileup": {"compact_pileup": "CompactPileup", "clair3_pileup": "Clair3Pileup"},
+    "screen": {"compact_pileup": "CompactPileup"},  # If there is one, it spares the pileup network the obvious sites.
+    "pileup": {"compact_pileup": "CompactPileup", "clair3_pileup": "Clair3Pileup", "clair": "Clair"},
     "full_alignment": {"read_likelihood": "ReadLikelihood", "clair3_full_alignment": "Clair3FullAlignment"},
 }
+_GPU_NETWORKS = {"clair3_pileup", "clair3_full_alignment", "clair"}  # The others cost less than their inputs do.
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Model:
     folder: Path
     name: str
     platform: str
-    # For each stage: {"network": a name in NETWORKS, and any settings that its class takes}.
+    # For each stage that it has: {"network": a name in NETWORKS, and any settings that its class takes}.
     stages: dict[str, dict[str, Any]]
     read_filter: ReadFilter
     candidates: CandidateRule
@@ -49,9 +53,14 @@ class Model:
     max_gap_rate: float  # Reads with more indels a base than this are beyond what the model knows.
     training: dict[str, Any] = field(default_factory=dict)
     accuracy: dict[str, Any] = field(default_factory=dict)
+    source: dict[str, str] = field(default_factory=dict)  # Lines for the VCF header: a licence, checksums.
+    # Where this process runs the networks. It is no part of `model.json`.
+    device: str = field(default_factory=lambda: os.environ.get("DELUNE_DEVICE") or "cpu")
 
     @cached_property
     def pileup(self) -> PileupNetwork:
+        if "screen" in self.stages:
+            return Screened(self._network("screen"), self._network("pileup"))
         return self._network("pileup")
 
     @cached_property
@@ -62,35 +71,41 @@ class Model:
         settings = dict(self.stages[stage])
         name = settings.pop("network")
         network = getattr(import_module(f"delune.models.{name}"), NETWORKS[stage][name])
-        return network(OnnxPredictor(self.folder / f"{stage}.onnx"), **settings)
+        device = self.device if name in _GPU_NETWORKS else "cpu"
+        return network(OnnxPredictor(self.folder / f"{stage}.onnx", device), **settings)
 
     def describe(self, folder: Path) -> None:
         """Write `model.json`."""
         description = {"format_version": FORMAT_VERSION, **asdict(self)}
-        del description["folder"]
+        del description["folder"], description["device"]
         (folder / "model.json").write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
 
     def copy_for_calling(self, folder: Path) -> None:
         folder.mkdir()
         self.describe(folder)
-        for stage in NETWORKS:
+        for stage in self.stages:
             shutil.copyfile(self.folder / f"{stage}.onnx", folder / f"{stage}.onnx")
 
 
 def load_model(folder: Path) -> Model:
-    for name in ("model.json", *(f"{stage}.onnx" for stage in NETWORKS)):
-        if not (folder / name).is_file():
-            raise DeluneError(f"{folder}: has no {name}. Give a whole model folder, as `delune train` writes it.")
+    _require(folder, "model.json")
     try:
         fields = json.loads((folder / "model.json").read_bytes())
-        version = fields.pop("format_version")
-        if version > FORMAT_VERSION or any(fields["stages"][s]["network"] not in NETWORKS[s] for s in NETWORKS):
+        version, stages = fields.pop("format_version"), fields["stages"]
+        if version > FORMAT_VERSION or any(stages[s]["network"] not in NETWORKS.get(s, ()) for s in stages):
             raise DeluneError(f"{folder}: this model was made by a newer Delune. Upgrade Delune.")
+        for stage in ("pileup", *stages):
+            _require(folder, f"{stage}.onnx")
         for name, kind in (("read_filter", ReadFilter), ("candidates", CandidateRule), ("routing", Routing)):
             fields[name] = kind(**fields[name])
         return Model(folder, **fields)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DeluneError(f"{folder / 'model.json'}: damaged ({error!r}). Copy the model folder again.") from error
+
+
+def _require(folder: Path, name: str) -> None:
+    if not (folder / name).is_file():
+        raise DeluneError(f"{folder}: has no {name}. Give a whole model folder, as `delune train` writes it.")
 
 
 def bundled_folder() -> Path:

@@ -22,24 +22,29 @@ def build_clair3_pileup() -> keras.Model:
     features = counts = keras.Input((WIDTH, CHANNELS), name=PILEUP_INPUT)
     for name, units in (("LSTM1", 128), ("LSTM2", 160)):
         features = layers.Bidirectional(layers.LSTM(units, return_sequences=True), name=name)(features)
-    outputs = _heads(layers.Flatten()(features), units=128, heads=2)
+    outputs = task_heads(layers.Flatten()(features), units=128, heads=2)
     return keras.Model({PILEUP_INPUT: counts}, outputs, name="clair3_pileup")
 
 
-def build_clair3_full_alignment(rows: int = 89) -> keras.Model:
-    """From (rows, 33, 8) cells to 90 probabilities. It has 2,989,210 parameters, running statistics included."""
-    cells = keras.Input((rows, WIDTH, ROW_CHANNELS), name=ALIGNMENT_INPUT)
+def build_clair3_full_alignment(rows: int = 89, dwell: bool = False, v1_padding: bool = False) -> keras.Model:
+    """From (rows, 33, 8) cells to 90 probabilities. It has 2,989,210 parameters, running statistics included.
+
+    `dwell` adds the ninth channel of move-table models.
+    """
+    cells = keras.Input((rows, WIDTH, ROW_CHANNELS + dwell), name=ALIGNMENT_INPUT)
     features = layers.Rescaling(1 / 100)(cells)
     for stage, channels in enumerate((64, 128, 256)):
-        features = _halve(features, channels, f"conv{2 * stage + 1}")
+        features = _halve(features, channels, f"conv{2 * stage + 1}", v1_padding)
         features = _residual_block(features, channels, f"res_block{stage + 1}.0")
-    outputs = _heads(_pyramid_pool(features), units=256, heads=4)
+    outputs = task_heads(_pyramid_pool(features), units=256, heads=4)
     return keras.Model({ALIGNMENT_INPUT: cells}, outputs, name="clair3_full_alignment")
 
 
-def _halve(features: KerasTensor, channels: int, name: str) -> KerasTensor:
-    # Clair3 v2 pads both sides. On an even size, as arises from 55 rows, "same" would pad only the far one.
-    features = layers.Conv2D(channels, 3, strides=2, name=f"{name}.conv")(layers.ZeroPadding2D(1)(features))
+def _halve(features: KerasTensor, channels: int, name: str, v1_padding: bool) -> KerasTensor:
+    # Clair3 v2 pads both sides. On an even size, as arises from 55 rows, v1 pads only the far one.
+    top = features.shape[1] % 2 if v1_padding else 1
+    features = layers.ZeroPadding2D(((top, 1), (1, 1)))(features)
+    features = layers.Conv2D(channels, 3, strides=2, name=f"{name}.conv")(features)
     return layers.ReLU()(_normalise(features, f"{name}.bn"))
 
 
@@ -61,11 +66,11 @@ def _pyramid_pool(features: KerasTensor) -> KerasTensor:
     return layers.Concatenate()([layers.Flatten()(pool(features)) for pool in pools])
 
 
-def _heads(features: KerasTensor, units: int, heads: int) -> KerasTensor:
+def task_heads(features: KerasTensor, units: int, heads: int, hidden: int = 128) -> KerasTensor:
     shared = layers.Dropout(0.5)(layers.Dense(units, "selu", name="L4")(layers.Dropout(0.2)(features)))
     outputs = []
     for head in range(heads):
-        hidden = layers.Dropout(0.2)(layers.Dense(128, "selu", name=f"L5_{head + 1}")(shared))
+        own = layers.Dropout(0.2)(layers.Dense(hidden, "selu", name=f"L5_{head + 1}")(shared))
         # Clair3 applies SELU to the logits too, and its weights mean nothing without it.
-        outputs.append(layers.Softmax()(layers.Dense(HEAD_SIZES[head], "selu", name=_HEAD_NAMES[head])(hidden)))
+        outputs.append(layers.Softmax()(layers.Dense(HEAD_SIZES[head], "selu", name=_HEAD_NAMES[head])(own)))
     return layers.Concatenate()(outputs)
