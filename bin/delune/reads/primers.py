@@ -12,8 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from delune.errors import DeluneError
-
-# BEDROWS
+from delune.genome.regions import bed_rows
 from delune.genome.windows import Window
 from delune.kernel import kernel
 from delune.ragged import Ragged
