@@ -28,15 +28,21 @@ from delune.training.survey import Survey, intervals_of, mask_of
 SUBSTITUTION = 0  # With INSERTION and DELETION, the kinds of error.
 SLIP_RATE, SHORTER, FURTHER = range(3)
 _MAX_TRACES, _MAX_SNIPPETS = 4000, 400
+MAX_READ = 15_000  # Longer reads are cut into traces of about equal length.
+# A read without qualities gets stand-ins, so that its trace has its bursts: this plus the errors around each base.
+UNSCORED = 128
+_AROUND = 15
+BURST = 5
 SNIPPET_LENGTHS = np.array([4, 5, 6, 8, 11, 15, 20])
 
 
 class ErrorProfile(NamedTuple):
     """Qualities are ASCII, and everything runs in the reference's direction, whichever strand the read is on."""
 
-    traces: Ragged  # whole reads' qualities, which carry their lengths, bad reads and bursts
+    traces: Ragged  # reads' qualities, which carry their lengths, bad reads and bursts
     trace_strands: np.ndarray
     rates: np.ndarray  # (quality letter, kind), outside repeats
+    burst_rates: np.ndarray  # the same, within BURST bases after an error
     longer: np.ndarray  # (kind): the chance that such an indel goes on for another base
     error_qualities: np.ndarray  # drawn as at real errors
     # (period 1, 2 or more; SLIP_RATE, SHORTER or FURTHER; coefficients of `slip_terms`): the log odds
@@ -64,7 +70,7 @@ def slip_terms(length: int, period: int, letter: int, strand: int) -> tuple[floa
 
 
 def fit_errors(surveys: Sequence[Survey], paired: bool, rng: np.random.Generator) -> ErrorProfile:
-    tally, lengths = np.zeros((256, 4)), np.zeros(3)
+    tally, lengths = np.zeros((2, 256, 4)), np.zeros(3)
     traces, slips, hot_spots, positions = [], [], [], 0
     snippets: list[list[np.ndarray]] = [[] for _ in range(4 * len(SNIPPET_LENGTHS))]
     for seen in surveys:
@@ -72,26 +78,30 @@ def fit_errors(surveys: Sequence[Survey], paired: bool, rng: np.random.Generator
         tracts = repeat_tracts(reference)
         ordinary = seen.plain & ~mask_of(tracts[:, :2] + np.array([-1, 0]), len(reference))
         tracts = tracts[contained(seen.surveyed, tracts[:, 0] - 1, tracts[:, 1])]
-        for reads in seen.pileup.batches:
-            _tally_errors(reads, reference, ordinary, tally, lengths)
-            chosen = rng.permutation(len(reads.starts))[: _MAX_TRACES // len(surveys) + 1]
-            traces += [
-                (row(Ragged(reads.qualities, reads.bases.offsets), at).copy(), reads.reverse[at]) for at in chosen
-            ]
-            slips.append(_observe_tracts(reads, seen, tracts, snippets, rng))
-        hot_spots.append(_hot_spots(seen.pileup.counts.table[ordinary]))
+        hot, spots = _hot_spots(seen.pileup.counts.table, np.flatnonzero(ordinary))
+        hot_spots.append(spots)
         positions += int(ordinary.sum())
+        ordinary[hot[hot < len(ordinary)]] = False  # Their errors would be simulated twice.
+        for reads in seen.pileup.batches:
+            slips.append(_observe_tracts(reads, seen, tracts, snippets, rng))
+            reads = reads._replace(qualities=_with_stand_ins(reads, reference))
+            _tally_errors(reads, reference, ordinary, tally, lengths)
+            for at in rng.permutation(len(reads.starts))[: _MAX_TRACES // len(surveys) + 1]:
+                whole = row(Ragged(reads.qualities, reads.bases.offsets), at)
+                traces += [(piece, reads.reverse[at]) for piece in np.array_split(whole, -(-len(whole) // MAX_READ))]
 
-    errors = tally[:, :3].sum(axis=1)
+    errors = tally[:, :UNSCORED, :3].sum(axis=(0, 2)) + 1e-9 * (np.arange(UNSCORED) == QUALITY_OFFSET + 10)
     # Few bases have some qualities, so their rates are shrunk towards what the quality itself claims.
     claimed = 10 ** (-(np.arange(256) - QUALITY_OFFSET).clip(3, 60) / 10)[:, None] / 3
+    rates = (tally[0, :, :3] + 100 * claimed) / (tally[0, :, 3:] + 100)
     filled = _fill_snippets(snippets)
     return ErrorProfile(
         traces=_ragged([trace for trace, _ in traces]),
         trace_strands=np.array([strand for _, strand in traces], np.int64),
-        rates=(tally[:, :3] + 100 * claimed) / (tally[:, 3:] + 100),
-        longer=1 - (tally[:, :3].sum(axis=0) + 1) / (lengths + 1),
-        error_qualities=rng.choice(256, 1000, p=errors / errors.sum()).astype(np.uint8),
+        rates=rates,
+        burst_rates=(tally[1, :, :3] + 20 * rates) / (tally[1, :, 3:] + 20),
+        longer=1 - (tally[:, :, :3].sum(axis=(0, 1)) + 1) / (lengths + 1),
+        error_qualities=rng.choice(UNSCORED, 1000, p=errors / errors.sum()).astype(np.uint8),
         slippage=_fit_slippage(np.concatenate(slips)),
         snippets=_ragged([snippet for group in filled for snippet in group]),
         first_snippet=np.cumsum([0, *map(len, filled)]),
@@ -102,32 +112,57 @@ def fit_errors(surveys: Sequence[Survey], paired: bool, rng: np.random.Generator
 
 
 def _ragged(rows: list[np.ndarray]) -> Ragged:
-    return from_lengths(np.concatenate(rows), np.array([len(values) for values in rows]))
+    return from_lengths(
+        np.concatenate([np.empty(0, np.uint8), *rows]), np.array([len(each) for each in rows], np.int64)
+    )
+
+
+@kernel
+def _with_stand_ins(reads: Reads, reference: np.ndarray) -> np.ndarray:
+    qualities, (bases, offsets) = reads.qualities.copy(), reads.bases
+    for read in range(len(reads.starts)):
+        if qualities[offsets[read]] != NO_QUALITY:
+            continue
+        wrong = np.zeros(offsets[read + 1] - offsets[read] + 1, np.int64)
+        position, offset = reads.starts[read], 0
+        for operation in row(reads.cigars, read):
+            wrong[offset] |= operation & 7 in (INSERTION, DELETION)
+            if operation & 7 == MATCH:
+                for step in range(max(0, -position), min(operation >> 3, len(reference) - position)):
+                    wrong[offset + step] |= bases[offsets[read] + offset + step] != reference[position + step]
+            position, offset = position + reference_length(operation), offset + read_length(operation)
+        for at in range(len(wrong) - 1):
+            qualities[offsets[read] + at] = UNSCORED + wrong[max(0, at - _AROUND) : at + _AROUND + 1].sum() - wrong[at]
+    return qualities
 
 
 @kernel
 def _tally_errors(
     reads: Reads, reference: np.ndarray, usable: np.ndarray, tally: np.ndarray, lengths: np.ndarray
 ) -> None:
-    """For each quality, count each kind of error and, in the last column, the bases."""
+    """Outside and inside bursts, for each quality, count each kind of error and, in the last column, the bases."""
     operations, bounds = reads.cigars
     bases, qualities = reads.bases.values, reads.qualities
     for read in range(len(reads.starts)):
-        position, offset = reads.starts[read], reads.bases.offsets[read]
+        position, offset, calm_from = reads.starts[read], reads.bases.offsets[read], 0
         for at in range(bounds[read], bounds[read + 1]):
             kind, length = operations[at] & 7, operations[at] >> 3
             if kind == MATCH:
                 for place in range(max(0, position), min(len(usable), position + length)):
                     if usable[place]:
-                        wrong = bases[offset + place - position] != reference[place]
-                        tally[qualities[offset + place - position], 3] += 1
-                        tally[qualities[offset + place - position], SUBSTITUTION] += wrong
+                        own = offset + place - position
+                        wrong, burst = bases[own] != reference[place], int(place < calm_from)
+                        tally[burst, qualities[own], 3] += 1
+                        tally[burst, qualities[own], SUBSTITUTION] += wrong
                         lengths[SUBSTITUTION] += wrong
+                        calm_from = place + 1 + BURST if wrong else calm_from
             elif kind in (INSERTION, DELETION) and 0 < position < len(usable) and usable[position] and length < 20:
-                tally[qualities[min(offset, len(qualities) - 1)], kind] += 1
+                burst = int(position < calm_from)
+                tally[burst, qualities[min(offset, len(qualities) - 1)], kind] += 1
                 lengths[kind] += length
                 for step in range(read_length(operations[at])):
-                    tally[qualities[offset + step], 3] += 1
+                    tally[burst, qualities[offset + step], 3] += 1
+                calm_from = position + reference_length(operations[at]) + 1 + BURST
             position, offset = position + reference_length(operations[at]), offset + read_length(operations[at])
 
 
@@ -202,8 +237,10 @@ def _logistic_fit(terms: np.ndarray, hits: np.ndarray, trials: np.ndarray, prior
     return coefficients
 
 
-def _hot_spots(table: np.ndarray) -> np.ndarray:
+def _hot_spots(table: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those among `positions`: where their errors lie, and their rows of `ErrorProfile.hot_spots`."""
+    table = table[positions]
     reads = np.stack([table[:, :, :4].max(axis=2), table[:, :, INSERTIONS], table[:, :, DELETIONS]], axis=1)
     shares = reads / (table[:, None, :, ALIGNED] + table[:, None, :, DELETED] + 1)
     position, kind = np.nonzero(((reads >= 3) & (shares >= 0.15)).any(axis=2))
-    return np.column_stack([kind, shares[position, kind]])
+    return positions[position] + (kind != SUBSTITUTION), np.column_stack([kind, shares[position, kind]])

@@ -26,6 +26,7 @@ class MadeRead(NamedTuple):
     qualities: str
     reverse: bool
     max_mapping_quality: int = 60
+    clips: tuple[int, int] = (0, 0)  # bases that are left out before and after, as they would align elsewhere
 
 
 def mapped_sample(
@@ -45,7 +46,7 @@ def mapped_sample(
     hits = ((hit, read) for read in reads for hit in aligner.map(read.bases) if hit.is_primary and hit.strand > 0)
     with pysam.AlignmentFile(str(bam), "wb0", reference_names=[CONTIG], reference_lengths=[len(reference)]) as file:
         for hit, read in sorted(hits, key=lambda pair: pair[0].r_st):
-            cigar = f"{hit.q_st}S{hit.cigar_str}{len(read.bases) - hit.q_en}S"
+            cigar = f"{read.clips[0]}H{hit.q_st}S{hit.cigar_str}{len(read.bases) - hit.q_en}S{read.clips[1]}H"
             qualities = "*" if ord(read.qualities[0]) == NO_QUALITY else read.qualities
             place = [CONTIG, hit.r_st + 1, min(hit.mapq, read.max_mapping_quality), cigar]
             fields = [read.name, 16 * read.reverse, *place, "*", 0, 0, read.bases, qualities]

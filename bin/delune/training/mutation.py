@@ -37,7 +37,7 @@ def repeat_tracts(bases: np.ndarray) -> np.ndarray:
 def random_variants(reference: str, rng: np.random.Generator) -> list[TrueVariant]:
     """Sorted variants that do not overlap. The density and the heterozygous share differ from call to call."""
     density = ENRICHMENT * rng.choice([0.15, 0.5, 1, 1, 1.5, 3])
-    heterozygous = rng.choice([0.05, 0.6, 0.6, 0.6, 0.7, 0.8])
+    heterozygous = rng.choice([0, 0.4, 0.6, 0.6, 0.6, 0.7, 0.7, 0.8])  # 0 is a haploid or an inbred sample.
     size = len(reference)
     snps = rng.integers(0, size, rng.poisson(size * density * _SNP_RATE)).tolist()
     indels = rng.integers(1, size, rng.poisson(size * ENRICHMENT * _INDEL_RATE)).tolist()

@@ -69,7 +69,10 @@ def _edited_reads(reads: Reads, seen: Survey, haplotypes: Sequence[list[Edit]]) 
                 _edit_read(bases, qualities, at, edit, seen.reference[edit.start] if aligned else "")
         if bases:
             name, mapping_quality = str(reads.molecules[read]), int(reads.mapping_qualities[read])
-            yield MadeRead(name, "".join(bases), "".join(qualities), bool(reads.reverse[read]), mapping_quality)
+            ends = row(reads.cigars, read)[[0, -1]]
+            before, after = (reads.clips[read] - np.where(ends & 7 == SOFT_CLIP, ends >> 3, 0)).tolist()
+            reverse = bool(reads.reverse[read])
+            yield MadeRead(name, "".join(bases), "".join(qualities), reverse, mapping_quality, (before, after))
 
 
 def _offsets(operations: np.ndarray) -> list[int]:

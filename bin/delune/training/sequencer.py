@@ -7,12 +7,14 @@ import numpy as np
 from delune.genome.sequence import BASE_INDEX, BASE_LETTER
 from delune.kernel import kernel
 from delune.ragged import row
-from delune.reads.batch import DELETION, INSERTION, NO_QUALITY
+from delune.reads.batch import DELETION, INSERTION
 from delune.training.error_profile import (
+    BURST,
     FURTHER,
     SHORTER,
     SLIP_RATE,
     SUBSTITUTION,
+    UNSCORED,
     ErrorProfile,
     slip_terms,
     snippet_class,
@@ -34,11 +36,12 @@ def sequence_read(
     template: Template, profile: ErrorProfile, start: int, end: int, trace: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The bases and qualities of a read from `start` to `end`, with the strand and qualities of a real one."""
-    source, tracts, hot_spots, rates = template.bases, template.tracts, template.hot_spots, profile.rates
+    source, tracts, hot_spots, scale = template.bases, template.tracts, template.hot_spots, template.error_scale
+    rates, burst_rates = profile.rates * scale, profile.burst_rates * min(scale, 1) ** 0.5
     real, strand = row(profile.traces, trace), profile.trace_strands[trace]
-    bases, qualities = np.empty(2 * (end - start) + 400, np.uint8), np.empty(2 * (end - start) + 400, np.uint8)
-    position, used, tract_end = start, 0, 0
-    while position < end and used < len(bases) - 300:
+    bases, qualities = np.empty(2 * (end - start) + 800, np.uint8), np.empty(2 * (end - start) + 800, np.uint8)
+    position, used, tract_end, calm_from = start, 0, 0, 0
+    while position < end and used < len(bases) - 700:
         quality = real[(position - start) % len(real)]
         if tracts[position, 0]:
             length, period = tracts[position, 0], tracts[position, 1]
@@ -46,25 +49,34 @@ def sequence_read(
             group = snippet_class(length, period, strand, size != length)
             first, last = profile.first_snippet[group], profile.first_snippet[group + 1]
             snippet = row(profile.snippets, rng.integers(first, last)) if first < last else real[:0]
-            own = len(snippet) == 0 or (size == length and (length < 6 or period > 1)) or quality == NO_QUALITY
+            own = len(snippet) == 0 or (size == length and (length < 6 or period > 1)) or quality >= UNSCORED
             for step in range(min(size, end - position)):
                 bases[used] = source[position + step % period]
                 qualities[used] = (
                     real[(position - start + step) % len(real)] if own else snippet[_stretch(step, size, len(snippet))]
                 )
-                if rng.random() < rates[qualities[used], SUBSTITUTION] * template.error_scale * (1 if own else 0.5):
+                which = rng.random() * (1 if own else 2)
+                if which < rates[qualities[used], SUBSTITUTION]:
                     bases[used] = _wrong_base(bases[used], rng.random())
+                elif period > 1:
+                    # Besides whole units, a repeat gains and loses single bases as any sequence does.
+                    which = rng.random()
+                    if which < rates[qualities[used], DELETION]:
+                        continue
+                    if which < rates[qualities[used], DELETION] + rates[qualities[used], INSERTION]:
+                        bases[used + 1], qualities[used + 1] = bases[used], qualities[used]
+                        used += 1
                 used += 1
             position = tract_end = position + length
             continue
         kind, which = -1, rng.random()
         if hot_spots[position, 1 + strand] > which:
             kind, which = int(hot_spots[position, 0]), hot_spots[position, 3]
-            if quality != NO_QUALITY and rng.random() < 0.85:
+            if quality < UNSCORED and rng.random() < 0.85:
                 quality = profile.error_qualities[rng.integers(0, len(profile.error_qualities))]
         else:
             for error in range(3):
-                which -= rates[quality, error] * template.error_scale
+                which -= burst_rates[quality, error] if position < calm_from else rates[quality, error]
                 if which < 0:
                     kind, which = error, rng.random()
                     break
@@ -83,6 +95,7 @@ def sequence_read(
             used += 1
             if rng.random() >= profile.longer[INSERTION]:
                 break
+        calm_from = position + 1 + BURST if kind >= 0 else calm_from
         bases[used] = _wrong_base(source[position], which) if kind == SUBSTITUTION else source[position]
         qualities[used] = quality
         used, position = used + 1, position + 1
