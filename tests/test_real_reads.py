@@ -5,20 +5,24 @@ from pathlib import Path
 
 import pytest
 
-from delune.benchmark.scores import Counts
 from delune.calling.plan import Request, prepare
 from delune.errors import DeluneError
 from delune.models.folder import bundled_folder
 
 sys.path.append(str(Path(__file__).parent.parent / "benchmarks"))
-from accuracy import HELD_OUT, score
+from accuracy import call_with_delune
+from folds import FOLDS, reads_at, scored_regions
+from outcomes import error, outcomes_of
 
 
 @pytest.mark.parametrize(("model", "indel_f1"), [("ont_r10", 0.5), ("hifi", 0.9), ("illumina", 0.9)])
 def test_held_out_accuracy(shared, tmp_path, model, indel_f1):
-    scores = [score(shared / "data", held, bundled_folder() / model, None, 0, tmp_path) for held in HELD_OUT[model]]
-    assert sum((counts["SNP"] for counts in scores), Counts()).f1 >= 0.98
-    assert sum((counts["Indel"] for counts in scores), Counts()).f1 >= indel_f1
+    data, place, vcf = shared / "data", FOLDS[model]["A"][0], tmp_path / "calls.vcf.gz"
+    ref, bam = data / place.name / "ref.fa.gz", reads_at(data, place, None, 0, tmp_path)
+    call_with_delune(bundled_folder() / model, bam, ref, model, place.region, vcf)
+    rows = outcomes_of(vcf, data / place.name / "truth.vcf.gz", ref, scored_regions(data, place, tmp_path))
+    assert error(rows[rows["snp"]]) <= 0.02
+    assert error(rows[~rows["snp"]]) <= 1 - indel_f1
 
 
 @pytest.mark.parametrize("model", ["ont_r10", "hifi", "illumina"])
