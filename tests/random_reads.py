@@ -66,14 +66,20 @@ def span_reads(alignments, reference, start=0, end=None, **filters):
     return SpanReads(alignments, span, ReadFilter(**filters)), encode(reference[span.start : span.end])
 
 
-def batch_from(cigars, **columns):
+def batch_from(cigars, dwell=(), **columns):
     """`Reads` without a file, from CIGAR strings and the columns that do not follow from them."""
     rows = [[int(n) << 4 | "MIDNSHP=X".index(kind) for n, kind in re.findall(r"(\d+)(\D)", text)] for text in cigars]
     codes = np.array([code for row in rows for code in row], np.uint32)
     operations, lengths, clips = parse_cigars(from_lengths(codes, np.array(list(map(len, rows)), np.int64)))
     flags, nothing = 16 * columns["reverse"].astype(np.uint16), np.empty((0, 2), np.int64)
     return Reads(
-        ends=columns["starts"] + lengths, cigars=operations, flags=flags, clips=clips, poorly_mapped=nothing, **columns
+        ends=columns["starts"] + lengths,
+        cigars=operations,
+        flags=flags,
+        clips=clips,
+        poorly_mapped=nothing,
+        dwell=np.array(dwell, np.uint8),
+        **columns,
     )
 
 

@@ -1,7 +1,7 @@
 """Reading a BAM or CRAM file into batches, through the read filters."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +21,7 @@ from delune.reads.decoding import (
     FLAG,
     MAPPING_QUALITY,
     MOLECULE,
+    NUMBER,
     START,
     TEMPLATE_LENGTH,
     Decoded,
@@ -30,6 +31,7 @@ from delune.reads.decoding import (
 from delune.reads.decoding import FLAG_NAMES as FLAG_NAMES
 from delune.reads.htslib import IndexedFile
 from delune.reads.mates import keep_better_bases, overlaps
+from delune.reads.moves import dwell_times
 from delune.reads.primers import Primers
 
 _WITHOUT_TAGS = ["required_fields=0x7ff", "decode_md=0"]  # which spares a CRAM's reader decoding them
@@ -46,9 +48,18 @@ class ReadFilter:
     once_per_molecule: bool = True
     # The share of molecules to keep, chosen by name. A smaller share is a subset of a larger one.
     fraction: float = 1.0
+    proper_pairs: bool = False  # Whether paired reads are dropped unless the aligner marked them as proper.
+    moves: bool = False  # Whether `Reads.dwell` is filled from the move tables.
 
     def rules(self, tallied: Window) -> Rules:
-        return Rules(self.dropped_flags, self.min_mq, float(self.fraction), int(tallied.start), int(tallied.end))
+        return Rules(
+            self.dropped_flags,
+            self.proper_pairs,
+            self.min_mq,
+            float(self.fraction),
+            int(tallied.start),
+            int(tallied.end),
+        )
 
 
 @dataclass(frozen=True)
@@ -138,14 +149,16 @@ class SpanReads:
         """At least one batch, which may be empty."""
         rules = self.filters.rules(self.owned)
         counts, overhang, more = np.zeros(len(FATES) + 1, np.int64), np.empty((3, 0), np.int64), True
+        whole_records = enumerate(self.alignments.fetch(self.span), 1)  # Read only for their move tables.
         with self.alignments.reading(self.span), self.alignments.for_kernels.query(self.span) as query:
             while more:
                 decoded, more = decode_batch(query, rules, BATCH_READS, BATCH_BASES, counts)
                 self.tally = +Counter(dict(zip(FATES, counts.tolist())))
-                batch, overhang = self._batch(decoded, overhang)
+                dwell = _dwell(whole_records, decoded.facts[:, NUMBER] if self.filters.moves else ())
+                batch, overhang = self._batch(decoded, dwell, overhang)
                 yield batch
 
-    def _batch(self, decoded: Decoded, overhang: np.ndarray) -> tuple[Reads, np.ndarray]:
+    def _batch(self, decoded: Decoded, dwell: np.ndarray, overhang: np.ndarray) -> tuple[Reads, np.ndarray]:
         """`overhang` is the molecule, start and end of each earlier read that later ones may still overlap."""
         facts, origin = decoded.facts.T, self.span.start
         starts = facts[START] - origin
@@ -163,6 +176,7 @@ class SpanReads:
             flags=facts[FLAG].astype(np.uint16),
             clips=clips,
             poorly_mapped=decoded.poorly_mapped - origin,
+            dwell=dwell,
         )
         if reads.bases.values.min(initial=255) == ord("="):  # It comes before every letter.
             spell_out_matches(reads, encode(self._reference.fetch(*self.span)))
@@ -175,3 +189,8 @@ class SpanReads:
         reads = reads._replace(begins=begins[earlier:])
         keep_better_bases(reads, partners[earlier:] - earlier)
         return reads, overhang[:, overhang[2] > starts[-1:].sum()]
+
+
+def _dwell(records: Iterator[tuple[int, pysam.AlignedSegment]], numbers: Iterable[int]) -> np.ndarray:
+    kept = (next(read for number, read in records if number == wanted) for wanted in numbers)
+    return np.frombuffer(bytearray().join(map(dwell_times, kept)), np.uint8)

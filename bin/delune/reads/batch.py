@@ -32,6 +32,7 @@ class Reads(NamedTuple):
     clips: np.ndarray  # int64 (read, 2): the bases clipped before and after the alignment, soft and hard together
     # int64 (n, 2), apart from the rows above: the spans of the primary alignments dropped for low mapping quality.
     poorly_mapped: np.ndarray
+    dwell: np.ndarray  # uint8, laid out like `bases.values`; empty unless the filter asks for `moves`
 
 
 @kernel

@@ -12,17 +12,18 @@ from delune.reads.htslib import END, RECORD, Query, advance, as_pointer, bam_end
 
 FLAG_NAMES = {4: "unmapped", 256: "secondary", 512: "failed_qc", 1024: "duplicate", 2048: "supplementary"}
 # What becomes of an alignment. The first that applies is its fate.
-FATES = (*FLAG_NAMES.values(), "low_mapping_quality", "no_sequence", "kept_without_qualities", "kept")
-LOW_MAPPING_QUALITY, NO_SEQUENCE, KEPT_WITHOUT_QUALITIES, KEPT = range(len(FLAG_NAMES), len(FATES))
+FATES = (*FLAG_NAMES.values(), "improper_pair", "low_mapping_quality", "no_sequence", "kept_without_qualities", "kept")
+IMPROPER_PAIR, LOW_MAPPING_QUALITY, NO_SEQUENCE, KEPT_WITHOUT_QUALITIES, KEPT = range(len(FLAG_NAMES), len(FATES))
 _FLAG_BITS = np.array(list(FLAG_NAMES))
-# The columns of `Decoded.facts`.
-START, FLAG, MAPPING_QUALITY, MOLECULE, TEMPLATE_LENGTH = range(5)
+# The columns of `Decoded.facts`. NUMBER counts all the records of the query, from 1.
+START, FLAG, MAPPING_QUALITY, MOLECULE, TEMPLATE_LENGTH, NUMBER = range(6)
 _CODES = b"=ACMGRSVTWYHKDBN"
 _LETTER_PAIRS = np.array([[first, second] for first in _CODES for second in _CODES], np.uint8).view(np.uint16).ravel()
 
 
 class Rules(NamedTuple):
     dropped_flags: int
+    proper_pairs: bool
     min_mq: int
     fraction: float
     tallied_start: int
@@ -32,7 +33,7 @@ class Rules(NamedTuple):
 class Decoded(NamedTuple):
     """Positions count from the start of the contig."""
 
-    facts: np.ndarray  # int64 (read, 5)
+    facts: np.ndarray  # int64 (read, 6)
     cigars: Ragged  # uint32, in htslib's form
     bases: Ragged
     qualities: np.ndarray
@@ -58,6 +59,8 @@ def fate(rules: Rules, flag: int, mapping_quality: int, length: int) -> int:
         for index in range(len(_FLAG_BITS)):
             if flag & rules.dropped_flags & _FLAG_BITS[index]:
                 return index
+    if rules.proper_pairs and flag & 3 == 1:
+        return IMPROPER_PAIR
     return LOW_MAPPING_QUALITY if mapping_quality < rules.min_mq else KEPT if length else NO_SEQUENCE
 
 
@@ -73,7 +76,7 @@ def _decode(
     cigars: np.ndarray,
 ) -> tuple[Decoded, int]:
     record = carray(as_pointer(query.record), 1, RECORD)[0]
-    facts, poor = np.empty((max_reads, 5), np.int64), np.empty(2, np.int64)
+    facts, poor = np.empty((max_reads, 6), np.int64), np.empty(2, np.int64)
     offsets, cigar_offsets = np.empty(max_reads + 1, np.int64), np.empty(max_reads + 1, np.int64)
     offsets[0] = cigar_offsets[0] = reads = used = operations = poor_used = status = 0
     while reads < max_reads and used < max_bases:
@@ -101,7 +104,7 @@ def _decode(
         _unpack(record, cigars[operations:], bases[used:], qualities[used:])
         tally[KEPT_WITHOUT_QUALITIES] += tallied and qualities[used] == NO_QUALITY
         facts[reads, START], facts[reads, FLAG], facts[reads, MAPPING_QUALITY] = record.pos, record.flag, record.qual
-        facts[reads, MOLECULE], facts[reads, TEMPLATE_LENGTH] = molecule, record.isize
+        facts[reads, MOLECULE], facts[reads, TEMPLATE_LENGTH], facts[reads, NUMBER] = molecule, record.isize, tally[-1]
         reads, used, operations = reads + 1, used + length, operations + record.n_cigar
         offsets[reads], cigar_offsets[reads] = used, operations
     rows = Ragged(cigars[:operations], cigar_offsets[: reads + 1]), Ragged(bases[:used], offsets[: reads + 1])

@@ -15,6 +15,7 @@ import pysam.libchtslib
 from numba import carray, int64, intc, intp, types
 from numba.extending import intrinsic
 
+from delune import __version__
 from delune.genome.windows import Window
 from delune.kernel import kernel
 from delune.ragged import hash_bytes
@@ -30,6 +31,7 @@ RECORD = np.dtype(
     ],
     align=True,
 )
+_CSI_SHIFT = 14
 END = -1  # What reading returns after the last record. Anything lower is an error.
 
 
@@ -56,6 +58,11 @@ _sam_index_load2 = _for_python("sam_index_load2", _POINTER, _POINTER, _TEXT, _TE
 _hts_idx_destroy = _for_python("hts_idx_destroy", None, _POINTER)
 _sam_itr_queryi = _for_python("sam_itr_queryi", _POINTER, _POINTER, _INT, _POSITION, _POSITION)
 _hts_itr_destroy = _for_python("hts_itr_destroy", None, _POINTER)
+_sam_hdr_pg_id = _for_python("sam_hdr_pg_id", _TEXT, _POINTER, _TEXT)
+_sam_hdr_add_lines = _for_python("sam_hdr_add_lines", _INT, _POINTER, _TEXT, ctypes.c_size_t)
+_sam_hdr_write = _for_python("sam_hdr_write", _INT, _POINTER, _POINTER)
+_sam_idx_init = _for_python("sam_idx_init", _INT, _POINTER, _POINTER, _INT, _TEXT)
+_sam_idx_save = _for_python("sam_idx_save", _INT, _POINTER)
 _bam_init1 = _for_python("bam_init1", _POINTER)
 _bam_destroy1 = _for_python("bam_destroy1", None, _POINTER)
 _hts_itr_next = for_kernels("hts_itr_next", intc(intp, intp, intp, intp))
@@ -77,13 +84,7 @@ class IndexedFile:
     def __init__(self, path: Path, index: Path, options: Sequence[str]) -> None:
         held = ExitStack()
         weakref.finalize(self, held.close)
-        self._file = _hold(held, _hts_open(os.fsencode(path), b"r"), _hts_close)
-        chain = _POINTER()
-        for option in options:
-            _hts_opt_add(ctypes.byref(chain), os.fsencode(option))
-        if _hts_opt_apply(self._file, _hold(held, chain.value, _hts_opt_free)):
-            raise OSError(f"htslib refused {options}")
-        self._header = _hold(held, _sam_hdr_read(self._file), _sam_hdr_destroy)
+        self._file, self._header = open_to_read(held, path, options)
         self._index = _hold(held, _sam_index_load2(self._file, os.fsencode(path), os.fsencode(index)), _hts_idx_destroy)
 
     @contextmanager
@@ -93,13 +94,55 @@ class IndexedFile:
             raise OSError(f"no contig {span.contig}")
         with ExitStack() as held:
             iterator = _hold(held, _sam_itr_queryi(self._index, contig, span.start, span.end), _hts_itr_destroy)
-            record = _hold(held, _bam_init1(), _bam_destroy1)
-            yield Query(_hts_get_bgzfp(self._file) or 0, iterator, record, self._file)
+            yield Query(_hts_get_bgzfp(self._file) or 0, iterator, new_record(held), self._file)
 
 
-def _hold(held: ExitStack, pointer: int | None, free: Any) -> int:
-    if not pointer:
-        raise OSError("htslib could not read the file")
+def open_to_read(held: ExitStack, path: Path, options: Sequence[str]) -> tuple[int, int]:
+    """The file and its header."""
+    file = _hold(held, _hts_open(os.fsencode(path), b"r"), _hts_close)
+    _apply(file, options)
+    return file, _hold(held, _sam_hdr_read(file), _sam_hdr_destroy)
+
+
+@contextmanager
+def open_to_write(path: Path, index: Path, header: int, options: Sequence[str]) -> Iterator[int]:
+    """The suffixes choose the formats. The header gains a line for this program."""
+    file, index_name = _hts_open(os.fsencode(path), b"wc" if path.suffix == ".cram" else b"wb"), os.fsencode(index)
+    _check(0 if file else -1)
+    try:
+        _apply(file, options)
+        program = b"@PG\tID:%b\tPN:delune\tVN:%b" % (_sam_hdr_pg_id(header, b"delune"), __version__.encode())
+        _check(_sam_hdr_add_lines(header, program, len(program)))
+        _check(_sam_hdr_write(file, header))
+        _check(_sam_idx_init(file, header, _CSI_SHIFT * (index.suffix == ".csi"), index_name))  # It keeps the pointer.
+        yield file
+        _check(_sam_idx_save(file))
+    finally:
+        status = _hts_close(file)
+    _check(status)
+
+
+def new_record(held: ExitStack) -> int:
+    return _hold(held, _bam_init1(), _bam_destroy1)
+
+
+def _apply(file: int, options: Sequence[str]) -> None:
+    """Options are spelt as for samtools' `--input-fmt-option`."""
+    chain = _POINTER()
+    for option in options:
+        _hts_opt_add(ctypes.byref(chain), os.fsencode(option))
+    status = _hts_opt_apply(file, chain)
+    _hts_opt_free(chain)
+    _check(status)
+
+
+def _check(status: int) -> None:
+    if status < 0:
+        raise OSError("htslib failed")
+
+
+def _hold(held: ExitStack, pointer: int, free: Any) -> int:
+    _check(0 if pointer else -1)
     held.callback(free, pointer)
     return pointer
 

@@ -15,7 +15,7 @@ from delune.errors import DeluneError
 from delune.genome.regions import bed_rows
 from delune.genome.windows import Window
 from delune.kernel import kernel
-from delune.ragged import Ragged
+from delune.ragged import Ragged, take
 from delune.reads.batch import MATCH, SUPPLEMENTARY, Reads, read_length, reference_length
 
 _MAX_LENGTH = 80
@@ -45,14 +45,19 @@ class Primers:
             side * self._inner_ends(span.contig, side, side * (ends + span.start)) - span.start
             for side, ends in ((_LEFT, lefts), (_RIGHT, rights))
         )
-        starts, ends, cigars, bases = _cut(reads, lows, highs)
+        starts, ends, cigars, kept = _cut(reads, lows, highs)
+
+        def cut(values: np.ndarray) -> Ragged:
+            return take(Ragged(values, kept.ravel()), 2 * np.arange(len(kept)))
+
         return reads._replace(
             starts=starts,
             ends=ends,
             begins=starts,
             cigars=cigars,
-            bases=bases,
-            qualities=reads.qualities[: len(bases.values)],
+            bases=cut(reads.bases.values),
+            qualities=cut(reads.qualities).values,
+            dwell=cut(reads.dwell).values if len(reads.dwell) else reads.dwell,
             clips=reads.clips * np.column_stack([lows < reads.starts, highs > reads.ends]),
         )
 
@@ -87,17 +92,16 @@ def _sides(columns: str) -> list[int]:
 
 
 @kernel
-def _cut(reads: Reads, lows: np.ndarray, highs: np.ndarray) -> tuple[np.ndarray, np.ndarray, Ragged, Ragged]:
-    """The starts, ends, CIGARs and bases of the alignments cut to their spans. `reads` is overwritten.
+def _cut(reads: Reads, lows: np.ndarray, highs: np.ndarray) -> tuple[np.ndarray, np.ndarray, Ragged, np.ndarray]:
+    """The starts, ends and CIGARs of the alignments cut to their spans, and the span of `reads.bases` that each keeps.
 
-    A cut end has an aligned base and no clip. A primer dimer is left empty.
+    A cut end has an aligned base and no clip. A primer dimer is left empty. `reads.cigars` is overwritten.
     """
     operations, bounds = reads.cigars
-    bases, offsets = reads.bases
-    kept_bounds, kept_offsets = np.zeros_like(bounds), np.zeros_like(offsets)
+    kept_bounds, kept = np.zeros_like(bounds), np.empty((len(lows), 2), np.int64)
     starts, ends = reads.starts.copy(), reads.ends.copy()
     for read in range(len(starts)):
-        low, high, position, offset = lows[read], highs[read], starts[read], offsets[read]
+        low, high, position, offset = lows[read], highs[read], starts[read], reads.bases.offsets[read]
         cut_left, cut_right = low >= starts[read], high <= ends[read]
         used = whole = kept_bounds[read]  # `whole` and `stop` follow the last operation that may end the alignment.
         first = stop = offset
@@ -118,9 +122,5 @@ def _cut(reads: Reads, lows: np.ndarray, highs: np.ndarray) -> tuple[np.ndarray,
             operations[used], used = operation, used + 1
             if operation & 7 == MATCH or not cut_right:
                 whole, ends[read], stop = used, end, source + skipped + read_length(operation)
-        kept_bounds[read + 1], kept_offsets[read + 1] = whole, kept_offsets[read] + stop - first
-        for step in range(stop - first):
-            bases[kept_offsets[read] + step] = bases[first + step]
-            reads.qualities[kept_offsets[read] + step] = reads.qualities[first + step]
-    cigars = Ragged(operations[: kept_bounds[-1]], kept_bounds)
-    return starts, ends, cigars, Ragged(bases[: kept_offsets[-1]], kept_offsets)
+        kept_bounds[read + 1], kept[read, 0], kept[read, 1] = whole, first, stop
+    return starts, ends, Ragged(operations[: kept_bounds[-1]], kept_bounds), kept
