@@ -10,6 +10,7 @@ import leather
 Point = tuple[float, float]
 
 COLOURS = {"SNP": "#1f6fb2", "Indel": "#d9730d", "Insertion": "#1b8a6b", "Deletion": "#8e5bb5", "LowQual": "#a7b0ba"}
+COLOURS |= {"Training": COLOURS["SNP"], "Validation": COLOURS["Indel"]}
 _WIDTH, _HEIGHT = 520, 320
 _BINS = 40
 _LONGEST_INDEL = 20
@@ -81,6 +82,12 @@ def f1_by_depth(series: Mapping[str, Sequence[Point]]) -> str:
     points = [point for each in series.values() for point in each]
     across, up = _ticks(0, max(depth for depth, _ in points)), _share_ticks(min(f1 for _, f1 in points), 1.1)
     return _svg(_lines(series, series, across, up, "Depth", "F1"), "F1 against depth")
+
+
+def loss_by_epoch(series: Mapping[str, Sequence[Point]]) -> str:
+    points = [point for each in series.values() for point in each]
+    across, up = _ticks(0, max(4, *(epoch for epoch, _ in points))), _ticks(0, max(1e-4, *(loss for _, loss in points)))
+    return _svg(_lines(series, series, across, up, "Epoch", "Loss"), "Loss against epoch")
 
 
 def _lines(

@@ -33,25 +33,30 @@ class Sources(NamedTuple):
 def write_report(output: Path, sources: Sources, inputs: Mapping[str, str], sample: str | None = None) -> None:
     """`inputs` are labels and file names to list. The sources hold a run, a benchmark or both."""
     run = _run(read_run(sources.run)) if sources.run else None
-    page = Environment(
-        templates={"report.html": Path(__file__).with_name("report.html").read_text(encoding="utf-8")},
-        filters=_FILTERS,
-        auto_escape_callback=lambda _: "html",
-        undefined_behavior="strict",
-        trim_blocks=True,
-        lstrip_blocks=True,
-    ).render_template(
-        "report.html",
-        version=__version__,
+    page = render(
+        Path(__file__).with_name("report.html"),
         run=run,
         truth=_truth(sources) if sources.benchmark else None,
         sample=_printable(sample or (run["sample"] if run else _stem(sources.benchmark))),
         inputs=[[_printable(label), _printable(name)] for label, name in inputs.items()],
-        colours=charts.COLOURS,
     )
     with scratch_in(output.parent) as scratch:
-        (scratch / "report.html").write_text(page + "\n", encoding="utf-8")
+        (scratch / "report.html").write_text(page, encoding="utf-8")
         (scratch / "report.html").replace(output)
+
+
+def render(template: Path, **values: Any) -> str:
+    """Fill a template, which may include style.css. Text is escaped in HTML."""
+    files = (template, Path(__file__).with_name("style.css"))
+    environment = Environment(
+        templates={file.name: file.read_text(encoding="utf-8") for file in files},
+        filters=_FILTERS,
+        auto_escape_callback=lambda name: "html" if name.endswith(".html") else False,
+        undefined_behavior="strict",
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.render_template(template.name, version=__version__, colours=charts.COLOURS, **values) + "\n"
 
 
 def _printable(text: str) -> str:

@@ -1,79 +1,167 @@
-"""The real reads that a model is trained from."""
+"""The real reads that a model is trained from, and the checks that their truth is theirs."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 
-from delune.benchmark.strata import intersect
 from delune.calling.inputs import check_regions, checked_alignments, contigs_with_reads
 from delune.errors import DeluneError
 from delune.files import require_file
-from delune.genome.reference import indexed_reference
+from delune.genome.reference import Reference, indexed_reference
 from delune.genome.regions import Regions, read_bed
-from delune.genome.windows import Window
+from delune.genome.windows import WINDOW_SIZE, Window, with_margins
 from delune.models.folder import Model
-from delune.training.survey import Survey, survey
-from delune.training.truth import Sample, read_truth
+from delune.reads.alignments import Alignments
+from delune.reads.alleles import top_alleles
+from delune.reads.counts import FORWARD, LENGTH, REVERSE, depths
+from delune.training.held_out import common
+from delune.training.recipe import Source
+from delune.training.survey import MIN_DEPTH, Survey, survey
+from delune.training.truth import Sample, edits_of, variants_over
+from delune.variants.checking import contig_bases, require_same_reference
+from delune.variants.edits import Variants, spans
+from delune.variants.reading import read_variants
 
-MAX_REAL_BASES = 1_000_000  # from one source: its reads stay in memory
-_STRETCH = 100_000
-_MIN_REAL_BASES = 5_000
+MAX_SURVEYED_BASES = 1_000_000  # from one source: its reads stay in memory
+STRETCH = 100_000
+_LEAST_STEP = 2_000
+# Two unrelated people share about 60% of their SNPs, and a parent and child under 80%.
+_MAX_UNSEEN, _MAX_UNLISTED, _BY_CHANCE = 0.12, 0.3, 3
 
 
 @dataclass(frozen=True)
-class Source:
-    bam: Path
-    ref: Path
-    truth: Path | None = None
-    confident: Path | None = None  # where the truth is complete
-    regions: Regions | None = None  # nothing outside them is learnt from
+class Checked:
+    """A source's truth, and the regions in which it has reads and, with a truth set, is confident."""
+
+    source: Source
+    variants: dict[str, Variants]
+    usable: Regions
 
 
-def survey_source(source: Source, model: Model, work: Path, rng: np.random.Generator) -> list[Survey]:
-    """Check a source, and survey stretches of it, drawn at random, up to MAX_REAL_BASES."""
-    work.mkdir(parents=True)
-    reference = indexed_reference(source.ref, work)
-    alignments = checked_alignments(source.bam, None, reference)
-    contigs = contigs_with_reads(alignments, reference, None)
-    usable = Regions.of((contig, 0, reference.lengths[contig]) for contig in contigs)
+@dataclass(frozen=True)
+class Opened:
+    """`scratch` takes the reference's index, if it has none."""
+
+    source: Source
+    scratch: Path
+
+    @cached_property
+    def reference(self) -> Reference:
+        return indexed_reference(self.source.ref, Path(mkdtemp(dir=self.scratch)))
+
+    @cached_property
+    def alignments(self) -> Alignments:
+        return checked_alignments(self.source.bam, None, self.reference)
+
+    def sample(self, variants: dict[str, Variants], regions: Regions, window: Window) -> Sample:
+        span = with_margins(window, self.reference.lengths[window.contig])
+        known = variants_over(variants[span.contig], self.reference, span) if span.contig in variants else []
+        confident = Regions({span.contig: regions.within(*window)})
+        return Sample(self.alignments, self.reference, [window], {span.contig: known}, confident)
+
+    def survey(self, variants: dict[str, Variants], regions: Regions, window: Window, model: Model) -> Survey:
+        return survey(self.sample(variants, regions, window), window, model, self.source.truth is not None)
+
+
+def check(opened: Opened) -> Checked:
+    source, reference = opened.source, opened.reference
+    contigs = contigs_with_reads(opened.alignments, reference, None)
+    usable = Regions.of(
+        span for name in contigs for span in _covered(opened.alignments, Window(name, 0, reference.lengths[name]))
+    )
     if source.confident is not None:
         require_file(source.confident, "--confident")
         confident = read_bed(source.confident)
-        check_regions(source.confident, confident, reference)
-        usable = _common(usable, confident)
-    usable = _common(usable, source.regions or usable)
+        # A whole genome's truth may be used with a reference of some of its chromosomes.
+        shared = {name: found for name, found in confident.intervals.items() if name in reference.lengths}
+        check_regions(source.confident, Regions(shared) if shared else confident, reference)
+        usable = common(usable, confident)
+    if not usable.intervals:
+        where = f" in the regions of {source.confident.name}. Give that of this sample" if source.confident else ""
+        raise DeluneError(f"{source.bam}: has no aligned reads{where or '. Check it with `samtools idxstats`'}.")
+    return Checked(source, _read_truth(source.truth, reference, usable) if source.truth else {}, usable)
+
+
+def _covered(alignments: Alignments, rest: Window) -> Iterator[Window]:
+    """Roughly where a contig has reads. The step grows along a run of them, so that a genome takes few look-ups."""
+    run = 0
+    while rest.start < rest.end and (read := next(alignments.fetch(rest), None)):
+        run *= read.reference_start <= rest.start
+        start, step = max(rest.start, read.reference_start), min(max(_LEAST_STEP, run // 8), WINDOW_SIZE)
+        yield Window(rest.contig, start, min(start + step, rest.end))
+        rest, run = rest._replace(start=start + step), run + step
+
+
+def _read_truth(path: Path, reference: Reference, usable: Regions) -> dict[str, Variants]:
+    require_file(path, "--truth")
+    truth = read_variants(path, option="`bcftools view -s`")
     variants = {}
-    if source.truth is not None:
-        require_file(source.truth, "--truth")
-        variants = read_truth(source.truth, reference, usable)
-        if not any(variants.values()):
-            raise DeluneError(f"{source.truth}: has no variant in the confident regions with reads. Check its contigs.")
-    sample = Sample(alignments, reference, [], variants, usable)
-    windows = list(_stretches(usable))
-    surveys, bases = [], 0
+    for contig in usable.intervals:
+        if contig in truth.contigs:
+            require_same_reference(truth, contig, contig_bases(reference, contig), reference)
+            variants[contig] = truth.contigs[contig].variants
+    if not count_variants(variants, usable).total():
+        raise DeluneError(f"{path}: has no variant in the confident regions with reads. Check its contig names.")
+    return variants
+
+
+def count_variants(variants: dict[str, Variants], regions: Regions) -> Counter[str]:
+    return Counter({name: int(regions.contain(name, *spans(found)).sum()) for name, found in variants.items()})
+
+
+def stretches(regions: Regions, size: int = STRETCH) -> list[Window]:
+    windows = []
+    for contig, intervals in regions.intervals.items():
+        for start in range(intervals[0, 0], intervals[-1, 1], size):
+            if len(inside := regions.within(contig, start, start + size)):
+                windows.append(Window(contig, int(inside[0, 0]), int(inside[-1, 1])))
+    return windows
+
+
+def survey_source(
+    opened: Opened, variants: dict[str, Variants], regions: Regions, model: Model, rng: np.random.Generator
+) -> list[Survey]:
+    """Stretches of `regions`, drawn at random, up to MAX_SURVEYED_BASES."""
+    windows, surveys, bases = stretches(regions), [], 0
     for index in rng.permutation(len(windows)):
-        if bases < MAX_REAL_BASES and any(True for _ in alignments.fetch(windows[index])):
-            seen = survey(sample, windows[index], model, source.truth is not None)
+        if bases < MAX_SURVEYED_BASES:
+            seen = opened.survey(variants, regions, windows[index], model)
             surveys += [seen] if seen.plain.any() else []
             bases += int(seen.known.sum())
-    if bases < _MIN_REAL_BASES:
-        raise DeluneError(
-            f"{source.bam}: only {bases:,} bases are deep enough to learn from. Give at least {_MIN_REAL_BASES:,}."
-        )
     return surveys
 
 
-def _common(first: Regions, second: Regions) -> Regions:
-    both = (contig for contig in first.intervals if contig in second.intervals)
-    shared = {contig: intersect(first.intervals[contig], second.intervals[contig]) for contig in both}
-    return Regions({contig: intervals for contig, intervals in shared.items() if len(intervals)})
+def require_same_sample(source: Source, surveys: Sequence[Survey]) -> None:
+    """The reads must show the true SNPs, and the truth must list the SNPs that nearly all reads show."""
+    true = unseen = plain = unlisted = 0
+    for seen in surveys:
+        edits = edits_of(seen.sample.variants[seen.window.contig])
+        snps = np.unique([e.start - seen.origin for e in edits if e.end - e.start == len(e.bases)]).astype(np.int64)
+        shares = _snp_shares(seen, snps)[1]
+        true, unseen = true + len(shares), unseen + int((shares < 0.1).sum())
+        positions, shares = _snp_shares(seen, seen.pileup.candidates)
+        plain, unlisted = plain + int((shares > 0.8).sum()), unlisted + int(seen.plain[positions[shares > 0.8]].sum())
+    if unseen > _MAX_UNSEEN * true + _BY_CHANCE:
+        cause = f"the reads lack {unseen:,} of {true:,} true SNPs"
+    elif unlisted > _MAX_UNLISTED * plain + _BY_CHANCE:
+        cause = f"it lacks {unlisted:,} of {plain:,} SNPs that nearly all reads show"
+    else:
+        return
+    raise DeluneError(
+        f"{source.truth}: is not the truth of {source.bam.name}: {cause}. "
+        "Give this sample's own truth and confident regions, or train without --truth."
+    )
 
 
-def _stretches(regions: Regions) -> Iterator[Window]:
-    for contig, intervals in regions.intervals.items():
-        for start in range(intervals[0, 0], intervals[-1, 1], _STRETCH):
-            inside = regions.within(contig, start, start + _STRETCH)
-            if len(inside):
-                yield Window(contig, int(inside[0, 0]), int(inside[-1, 1]))
+def _snp_shares(seen: Survey, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions that are known and deep enough, and the share of their commonest SNP."""
+    counts = seen.pileup.counts
+    positions = positions[seen.known[positions] & (depths(counts, positions) >= MIN_DEPTH)]
+    top = top_alleles(counts, positions)
+    reads = ((top[..., FORWARD] + top[..., REVERSE]) * (top[..., LENGTH] == 0)).max(axis=1, initial=0)
+    return positions, reads / depths(counts, positions)

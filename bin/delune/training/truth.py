@@ -1,24 +1,20 @@
 """Reads whose variants are known, and the labels that follow from them."""
 
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
-import pysam
+import numpy as np
 
-from delune.errors import DeluneError
 from delune.genome.reference import Reference
 from delune.genome.regions import Regions
+from delune.genome.sequence import decode
 from delune.genome.windows import Window
+from delune.ragged import from_strings, row
 from delune.reads.alignments import Alignments
+from delune.variants.edits import NO_EDIT, Variants
+from delune.variants.matching import match
 from delune.variants.spelling import Edit, apply_edits, edits_between
-
-_MAX_UNPHASED = 6
-_NEAR = 6  # An indel this close to a locus might be spelt inside it.
 
 
 class TrueVariant(NamedTuple):
@@ -55,52 +51,54 @@ def left_aligned(edit: Edit, reference: str) -> Edit:
     return Edit(start, end, bases)
 
 
-def read_truth(path: Path, reference: Reference, confident: Regions) -> dict[str, list[TrueVariant]]:
-    """The first sample's variants on the contigs of `confident`."""
-    variants: dict[str, list[TrueVariant]] = {contig: [] for contig in confident.intervals}
-    try:
-        with pysam.VariantFile(str(path)) as file:
-            if len(file.header.samples) != 1:
-                raise DeluneError(f"{path}: truth needs one sample. Pick it out with `bcftools view -s`.")
-            for record in file:
-                if len(confident.within(record.contig, record.start - 1, record.stop + 1)):
-                    variants[record.contig] += _from_record(path, record, reference)
-    except (OSError, ValueError) as error:
-        raise DeluneError(f"{path}: cannot be read as a VCF ({error}). Check it with `bcftools view`.") from error
-    return {contig: sorted(found) for contig, found in variants.items()}
+def edits_of(variants: Sequence[TrueVariant]) -> list[Edit]:
+    """Once for each copy."""
+    return [edit for variant in variants for edits in variant.haplotypes for edit in edits]
 
 
-def _from_record(path: Path, record: pysam.VariantRecord, reference: Reference) -> list[TrueVariant]:
-    original = str(record.ref).upper()
-    if reference.fetch(record.contig, record.start, record.start + len(original)) != original:
-        raise DeluneError(f"{path}: REF at {record.contig}:{record.pos} is not the reference's. Give its own truth.")
-    called = [(allele or "").upper() for allele in record.samples[0].alleles or ()]
-    edits = [edits_between(original, allele, record.start) if allele.isalpha() else [] for allele in called]
-    return [true_variant(edits[0], edits[-1])] if any(edits) else []
+def variants_over(variants: Variants, reference: Reference, span: Window) -> list[TrueVariant]:
+    """Those of a truth set's contig that lie inside `span`, as SNPs and plain indels."""
+    inside = np.append((variants.starts > span.start) & (variants.ends < span.end), True)  # The last is for NO_EDIT.
+    bases = reference.fetch(*span)
+
+    def spelt(edit: int) -> list[Edit]:
+        if edit == NO_EDIT:
+            return []
+        start, end = int(variants.starts[edit]), int(variants.ends[edit])
+        return edits_between(bases[start - span.start : end - span.start], decode(row(variants.alleles, edit)), start)
+
+    pairs = ((spelt(a), spelt(b)) for a, b in variants.genotypes[inside[variants.genotypes].all(axis=1)].tolist())
+    return sorted(true_variant(*pair) for pair in pairs if any(pair))
 
 
-def copies_of_edits(variants: Sequence[TrueVariant], reference: str) -> Counter[Edit]:
-    return Counter(left_aligned(edit, reference) for v in variants for edits in v.haplotypes for edit in edits)
+def true_copies(
+    bases: np.ndarray, variants: Sequence[TrueVariant], offered: Sequence[Edit], weights: np.ndarray | None = None
+) -> tuple[np.ndarray, list[TrueVariant]]:
+    """How many copies of each offered edit give the true haplotypes, and the variants that none can give.
+
+    `weights` are negative, for one copy and for two of each edit. By default the fewest edits win.
+    """
+    if not variants or not offered:
+        return np.zeros(len(offered), np.int64), list(variants)
+    original = decode(bases)
+    whole = [_as_one(edits, original) for variant in variants for edits in variant.haplotypes]
+    carried = np.array([bool(edits) for variant in variants for edits in variant.haplotypes])
+    truth = np.where(carried, np.arange(len(whole)), NO_EDIT).reshape(-1, 2)
+    once_and_twice = np.repeat(np.arange(len(offered)), 4).reshape(-1, 2)
+    once_and_twice[::2, 1] = NO_EDIT
+    weights = np.full(len(once_and_twice), -1) if weights is None else weights.ravel()
+    found = match(bases, _flat(whole, truth), _flat(offered, once_and_twice), weights)
+    left = [variant for variant, matched in zip(variants, found.truth.matched) if not matched]
+    return found.calls.matched.reshape(-1, 2) @ np.array([1, 2]), left
 
 
-def true_alleles(
-    variants: Sequence[TrueVariant], reference: str, start: int, alleles: list[str]
-) -> tuple[int, int] | None:
-    """Which two of a locus's alleles are true, comparing whole sequences, or None if no two of them are."""
-    end = start + len(alleles[0])
-    inside = []
-    for variant in variants[max(0, bisect_left(variants, (start,)) - 3) : bisect_left(variants, (end + _NEAR + 1,))]:
-        indel = any(edit.end - edit.start != len(edit.bases) for edits in variant.haplotypes for edit in edits)
-        if start + indel <= variant.start and variant.end <= end:
-            inside.append(variant.haplotypes)
-        elif variant.start < end + _NEAR * indel and variant.end > start - _NEAR * indel:
-            return None
-    if sum(first != second for first, second in inside) > _MAX_UNPHASED:
-        return None
-    for phases in product(*([pair] if pair[0] == pair[1] else [pair, pair[::-1]] for pair in inside)):
-        first, second = (
-            apply_edits(reference, start, end, [edit for pair in phases for edit in pair[side]]) for side in (0, 1)
-        )
-        if first in alleles and second in alleles:
-            return alleles.index(first), alleles.index(second)
-    return None
+def _as_one(edits: Sequence[Edit], reference: str) -> Edit:
+    start, end = (edits[0].start, edits[-1].end) if edits else (0, 0)
+    return Edit(start, end, apply_edits(reference, start, end, edits))
+
+
+def _flat(edits: Sequence[Edit], genotypes: np.ndarray) -> Variants:
+    starts, ends, alleles = zip(*edits)
+    return Variants(
+        np.array(starts, np.int32), np.array(ends, np.int32), from_strings(alleles), genotypes.astype(np.int32)
+    )
