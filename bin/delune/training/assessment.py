@@ -64,7 +64,8 @@ def finish(plan_folder: Path, stages: Sequence[Path], folder: Path) -> Model:
         tests = list(_real_tests(sources)) or _planted_tests(plan, sources, Path(name))
         scores = score(tests, models, Path(name))
     accuracy: dict[str, Any] = {"baseline": plan.baseline, "held_out": scores} if scores else {}
-    if plan.transfer and not any(source.checked.variants for source in sources):
+    judged = plan.recipe.held_out is None or bool(plan.recipe.held_out.intervals)
+    if judged and plan.transfer and not any(source.checked.variants for source in sources):
         accuracy["kept"] = NEW if scores and _errors(scores, NEW) < _errors(scores, BASELINE) else BASELINE
     if accuracy.get("kept") == BASELINE:
         log.warning(f"warning: the new model was no better on planted variants, so this is a copy of {plan.baseline}.")
@@ -99,7 +100,7 @@ def call_and_score(test: Test, scratch: Path, **options: Any) -> dict[str, Count
     """`options` are those of `delune call`."""
     with TemporaryDirectory(dir=scratch) as name:
         work = Path(name)
-        lines = (f"{contig}\t{a}\t{b}\n" for contig, spans in test.regions.intervals.items() for a, b in spans.tolist())
+        lines = (f"{contig}\t{start}\t{end}\n" for contig, start, end in stretches(test.regions))
         (work / "regions.bed").write_text("".join(lines), encoding="utf-8")
         job = prepare(Request(test.bam, test.ref, sample="sample", regions=work / "regions.bed", **options), work)
         write_calls(job.plan, call_chunks(job, [job.plan.windows], 1), job.reference, work, work / "out.vcf.gz")

@@ -1,0 +1,33 @@
+// Every training task finds a sample's files at the same relative paths, which the plan records.
+
+include { quote } from './shell'
+
+// A list of the folders that the files belong in, and a list of the files.
+def sourceFiles(samples) {
+    def entries = samples.collectMany { sample ->
+        def files = [
+            bam: [sample.bam] + sample.index,
+            ref: [sample.ref] + sample.ref_indexes,
+            truth: [sample.truth],
+            confident: [sample.confident],
+            regions: [sample.regions],
+        ]
+        files.collectMany { kind, paths -> paths.findAll { path -> path != [] }.collect { path -> ["source${sample.number}/${kind}".toString(), path] } }
+    }
+    return [entries.collect { entry -> entry[0] }, entries.collect { entry -> entry[1] }]
+}
+
+// The lines of a samplesheet that names the files there.
+def sourceSheet(samples) {
+    def kinds = ['bam', 'ref', 'truth', 'confident', 'regions']
+    def rows = samples.collect { sample ->
+        def paths = kinds.collect { kind -> sample[kind] == [] ? '' : "source${sample.number}/${kind}/${sample[kind].name}" }
+        [sample.sample ?: sample.bam.baseName, sample.platform ?: ''] + paths
+    }
+    return ([['sample', 'platform'] + kinds] + rows).collect { row -> row.collect { cell -> '"' + cell.replace('"', '""') + '"' }.join(',') }
+}
+
+// The command that links the staged files there. Each was staged in a folder of its own, since names may repeat.
+def linkSources(folders, files) {
+    return [folders, files.toList()].transpose().collect { folder, path -> "mkdir -p ${folder}; ln -s ${quote('../../' + path.toString())} ${folder}/" }.join('; ')
+}
