@@ -22,7 +22,7 @@ def sourceSheet(samples) {
     def kinds = ['bam', 'ref', 'truth', 'confident', 'regions']
     def rows = samples.collect { sample ->
         def paths = kinds.collect { kind -> sample[kind] == [] ? '' : "source${sample.number}/${kind}/${sample[kind].name}" }
-        [sample.sample ?: sample.bam.baseName, sample.platform ?: ''] + paths
+        [sample.sample ?: 'sample', sample.platform ?: ''] + paths
     }
     return ([['sample', 'platform'] + kinds] + rows).collect { row -> row.collect { cell -> '"' + cell.replace('"', '""') + '"' }.join(',') }
 }

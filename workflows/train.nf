@@ -7,8 +7,9 @@ include { TRAIN_FINISH } from '../modules/train_finish'
 workflow TRAIN {
     take:
     samples // a value channel: a list of maps of sample, platform, bam, index, ref, ref_indexes, truth, confident, regions
-    files // a map: genome, genome_indexes, held_out, model, bundled, cache
+    files // a map: genome, genome_indexes, held_out, model, bundled
     options
+    cache // the folder of compiled kernels, or []
     code
 
     main:
@@ -17,7 +18,7 @@ workflow TRAIN {
         sources.map { rows -> [sourceSheet(rows)] + sourceFiles(rows) },
         [files.genome, files.genome_indexes, files.held_out, files.model, files.bundled],
         options,
-        files.cache,
+        cache,
         code,
     )
 
@@ -31,7 +32,7 @@ workflow TRAIN {
     def first = PILEUP_EXAMPLES(
         chunks.map { _name, chunk, folders, paths -> ['pileup', chunk, folders, paths, [], []] },
         planned.plan,
-        files.cache,
+        cache,
         code,
     )
     def pileup = PILEUP_FIT('pileup', first.examples.collect(sort: true), planned.plan, planned.checkpoints, code)
@@ -45,13 +46,13 @@ workflow TRAIN {
             .combine(two_stages)
             .map { _name, chunk, folders, paths, made, fitted, _stages -> ['full_alignment', chunk, folders, paths, made, fitted] },
         planned.plan,
-        files.cache,
+        cache,
         code,
     )
     def full_alignment = FULL_ALIGNMENT_FIT('full_alignment', second.examples.collect(sort: true), planned.plan, planned.checkpoints, code)
 
     def fitted = pileup.fitted.mix(full_alignment.fitted).collect(sort: true)
-    def finished = TRAIN_FINISH(fitted, sources.map { rows -> sourceFiles(rows) }, planned.plan, files.cache, code)
+    def finished = TRAIN_FINISH(fitted, sources.map { rows -> sourceFiles(rows) }, planned.plan, cache, code)
     finished.summary.subscribe { summary -> log.info('\n' + summary.text.trim()) }
     model = finished.model
 

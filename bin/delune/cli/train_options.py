@@ -32,7 +32,9 @@ def add_train_options(parser: argparse.ArgumentParser) -> None:
         ("genome", "FASTA", "sequence to simulate on (default: --ref)"),
     ]:
         add_option(parser, name, type=Path, metavar=metavar, help=text)
-    parser.add_argument("--platform", type=str.lower, choices=PLATFORMS, help="default: from the header, else the reads")
+    parser.add_argument(
+        "--platform", type=str.lower, choices=PLATFORMS, help="default: from the header, else the reads"
+    )
     parser.add_argument(
         "--architecture", type=str.lower, choices=("compact", "clair3", "clair"), help="default: compact, or --model's"
     )
@@ -70,7 +72,9 @@ def recipe_from(arguments: argparse.Namespace) -> "Recipe":
 
     if arguments.genome:
         require_file(arguments.genome, "--genome")
-    given = {field.name: value for field in fields(Recipe) if (value := getattr(arguments, field.name, None)) is not None}
+    given = {
+        field.name: value for field in fields(Recipe) if (value := getattr(arguments, field.name, None)) is not None
+    }
     given |= {"name": arguments.model_name, "platform": arguments.platform, "model": arguments.model}
     return Recipe(**given | {"sources": _sources(arguments), "held_out": _bed(arguments.held_out, "--held-out")})
 

@@ -123,7 +123,9 @@ def _planted_tests(plan: TrainingPlan, sources: list[Planned], scratch: Path) ->
     """New variants, in the real reads at the held-out positions."""
     rng = np.random.default_rng([plan.recipe.seed, 10])
     opened = [Opened(source.checked.source, scratch) for source in sources]
-    places = [(n, window) for n, source in enumerate(sources) for window in stretches(source.held_out, _PLANTED_STRETCH)]
+    places = [
+        (n, window) for n, source in enumerate(sources) for window in stretches(source.held_out, _PLANTED_STRETCH)
+    ]
     wanted, bases = min(_PLANTED_BASES, (plan.recipe.planted_bases or np.inf) / 5), 0
     for turn, index in enumerate(cycle(rng.permutation(len(places)))):
         if bases >= wanted or (turn >= len(places) and not bases):

@@ -33,7 +33,9 @@ def write_card(model: Model) -> str:
 
 def _summary(model: Model) -> str:
     if model.accuracy.get("kept") == BASELINE:
-        return f"An unchanged copy of {model.name}. The model that was trained, as below, did no better and was not kept."
+        return (
+            f"An unchanged copy of {model.name}. The model that was trained, as below, did no better and was not kept."
+        )
     architecture = model.training["settings"]["architecture"]
     return f"A {architecture} model for {model.platform} reads, trained on {model.training['summary']}."
 

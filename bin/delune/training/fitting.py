@@ -125,7 +125,9 @@ class Fitter:
                 self.network.optimizer.learning_rate = self.rate * schedule((epoch - 1 + done / examples) / self.epochs)
                 self.network.reset_metrics()
                 # The loss is a mean, which would give each example of a short batch too much say.
-                total += self.batch * float(self.network.train_on_batch(inputs, labels, shares * len(shares) / self.batch))
+                total += self.batch * float(
+                    self.network.train_on_batch(inputs, labels, shares * len(shares) / self.batch)
+                )
                 weight += float(shares.sum())
                 progress.update(len(shares))
         return round(total / weight, 5)

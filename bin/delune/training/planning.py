@@ -232,7 +232,9 @@ def _simulated_pieces(
 def _write_chunks(pieces: list[Piece], folder: Path) -> None:
     """A chunk is a run of pieces of one kind and source. Each piece has a number, which seeds it."""
     folder.mkdir()
-    numbered = sorted(enumerate(pieces), key=lambda item: (item[1][:2], item[1].window if item[1].kind == PLANTED else 0))
+    numbered = sorted(
+        enumerate(pieces), key=lambda item: (item[1][:2], item[1].window if item[1].kind == PLANTED else 0)
+    )
     chunks = 0
     for (kind, source), alike in groupby(numbered, lambda item: item[1][:2]):
         items = list(alike)
