@@ -57,7 +57,9 @@ def inputs(data: Path, work: Path, platforms: Sequence[str]) -> list[str]:
         for platform in platforms:
             for name, span in [*LEARNT[platform].items(), (SCORED[platform][0], None)]:
                 regions = write_bed(work / f"{name}.bed", [span]) if span else ""
-                truth = [data / name / file for file in ("truth.vcf.gz", "confident.bed") if name not in LEARNT[platform]]
+                truth = [
+                    data / name / file for file in ("truth.vcf.gz", "confident.bed") if name not in LEARNT[platform]
+                ]
                 rows.writerow([name, platform, data / name / "reads.bam", data / name / "ref.fa.gz", regions, *truth])
     held_out, genome = write_bed(work / "held_out.bed", HELD_OUT), data / "resources" / "ref.fa.gz"
     return ["--input", str(sheet), "--held_out", str(held_out), "--genome", str(genome), "--model", "none"]
@@ -69,7 +71,9 @@ def flags(**options: Any) -> list[str]:
 
 def train(outdir: Path, *options: str) -> Path:
     if not (outdir / "model").exists():
-        subprocess.run([sys.executable, "-m", "delune", "train", *flags(outdir=outdir, threads=1), *options], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "delune", "train", *flags(outdir=outdir, threads=1), *options], check=True
+        )
     return outdir / "model"
 
 
