@@ -171,7 +171,7 @@ OTHER_SITES = list(enumerate(random_bases(12_000, 2), 1))[500::300]
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda records: [re.sub(r"\t\.\t[ACGT]", "\t.\tTTT", line) for line in records], "different reference"),
+        (lambda records: [re.sub(r"\t[ACGT]", "\tTTT", line, count=1) for line in records], "different reference"),
         (lambda records: ["x" + line for line in records], "no variant in the confident regions"),
         (elsewhere, "is not the truth of reads.bam: the reads lack"),
         (lambda records: [line for line in records if "0/1" in line], "is not the truth of reads.bam: it lacks"),
