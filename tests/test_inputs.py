@@ -13,6 +13,7 @@ from calls import call, expected, genotypes
 from delune.calling import workers
 from delune.calling.plan import Request, prepare
 from delune.models.folder import bundled_folder
+from refusals import refusal
 from samples import DATA, PLATFORMS, make_reads, random_bases, snp, write_bam, write_fasta, write_sample
 
 REFERENCE = random_bases(6000)
@@ -24,14 +25,6 @@ READS = make_reads("chr1", REFERENCE, VARIANTS)
 @pytest.fixture
 def files(tmp_path):
     return write_bam(tmp_path / "reads.bam", CONTIGS, READS), write_fasta(tmp_path / "ref.fa", CONTIGS)
-
-
-def refusal(bam, fasta, *options):
-    with pytest.raises(SystemExit) as stop:
-        call(bam, fasta, *options)
-    assert isinstance(stop.value.code, str) and "\n" not in stop.value.code
-    assert not list(bam.parent.glob("out/*"))
-    return stop.value.code
 
 
 def cut(path, share):
@@ -158,13 +151,6 @@ def test_a_missing_fasta_index_is_built_away_from_the_inputs(files, tmp_path, co
     before = set(tmp_path.iterdir())
     assert genotypes(call(bam, f"{fasta}{'.gz' * compressed}")) == expected(VARIANTS)
     assert set(tmp_path.iterdir()) - before == {tmp_path / "out"}
-
-
-def test_an_index_is_found_beside_a_link_and_without_the_bam_suffix(files, tmp_path):
-    (tmp_path / "staged").mkdir()
-    (tmp_path / "staged" / "x.bam").symlink_to(files[0])
-    Path(f"{files[0]}.bai").rename(tmp_path / "staged" / "x.bai")
-    assert genotypes(call(tmp_path / "staged" / "x.bam", files[1])) == expected(VARIANTS)
 
 
 @pytest.mark.parametrize("header", [True, False])

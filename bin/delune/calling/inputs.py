@@ -58,12 +58,12 @@ def _open(path: Path, reference: Reference) -> pysam.AlignmentFile:
 
 
 def _find_index(path: Path, suffixes: tuple[str, ...]) -> Path:
-    """The newest, if there are several."""
-    names = [name for suffix in suffixes for name in (Path(f"{path}{suffix}"), path.with_suffix(suffix))]
-    found = [name for name in names if name.is_file()]
-    if not found:
-        raise DeluneError(f"{path}: has no index beside it. Make one with `samtools index`.")
-    return max(found, key=lambda index: index.stat().st_mtime)
+    """Beside the path as given, or else beside the file that it links to. The newest, if there are several."""
+    for place in (path, path.resolve()):
+        names = [name for suffix in suffixes for name in (Path(f"{place}{suffix}"), place.with_suffix(suffix))]
+        if found := [name for name in names if name.is_file()]:
+            return max(found, key=lambda index: index.stat().st_mtime)
+    raise DeluneError(f"{path}: has no index beside it. Make one with `samtools index`.")
 
 
 def _check_index(alignments: Alignments, first_reads: list[pysam.AlignedSegment]) -> None:

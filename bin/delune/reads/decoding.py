@@ -84,7 +84,7 @@ def _decode(
         if status < 0:
             break
         tally[-1] += 1
-        molecule, length = molecule_of(record, tally[-1]), np.int64(record.l_qseq)
+        molecule, length = molecule_of(record, tally[-1]), int(record.l_qseq)
         # Other choices go by the hash's first and last bits. A product's upper half is unrelated to both.
         if molecule * 0x2545F4914F6CDD1D >> 32 & 0xFFFFFFFF >= rules.fraction * 2**32:
             continue
