@@ -1,11 +1,12 @@
 #!/usr/bin/env nextflow
 
+include { ROWS ; samplesToCall } from './workflows/samples'
 include { CALL } from './workflows/call'
 include { BENCHMARK } from './workflows/benchmark'
 include { REPORTING } from './workflows/reporting'
-include { help ; checkedParameters } from './workflows/parameters'
-include { checkCombination ; referenceOf ; samplesOf ; callOptions ; givenCalls ; truthOf ; inputNames } from './workflows/inputs'
-include { codeDigest ; provideImages ; recordVersions ; repeatCause } from './workflows/run'
+include { help ; checkedParameters ; checkCombination } from './workflows/parameters'
+include { referenceOf ; givenCalls ; truthOf ; strataOf } from './workflows/inputs'
+include { codeDigest ; cacheFolder ; provideImages ; recordVersions ; repeatCauses } from './workflows/run'
 
 workflow {
     if (params.help.toString() == 'true') {
@@ -14,27 +15,29 @@ workflow {
     }
     def given = checkedParameters(params)
     checkCombination(given)
-    def reference = referenceOf(given)
-    def samples = given.workflow == 'call' ? samplesOf(given) : []
-    def vcfs = given.workflow == 'benchmark' ? [givenCalls(given)] : []
     def truth = truthOf(given)
+    def cache = cacheFolder()
     def code = codeDigest()
     def run = workflow
-    workflow.onComplete = { repeatCause(run) }
-    provideImages(given)
+    workflow.onComplete = { repeatCauses() }
 
-    def calls = channel.fromList(vcfs)
+    def calls = channel.fromList(given.workflow == 'benchmark' ? [givenCalls(given)] : [])
     def findings = channel.empty()
     def records = channel.empty()
-    if (samples) {
-        CALL(channel.fromList(samples), reference, callOptions(given), code)
+    if (given.workflow == 'call') {
+        def samples = ROWS(given, code).flatMap { rows -> rows.collectMany { row -> samplesToCall(row) } }
+        def split = given.split_inputs == null ? workflow.workDir.scheme != 'file' : given.split_inputs
+        CALL(samples, strataOf(given), referenceOf(given), split, cache, code)
         calls = CALL.out.calls
         findings = CALL.out.findings
         records = CALL.out.records
     }
     if (truth) {
-        findings = findings.mix(BENCHMARK(calls, truth, reference, given.subMap(['benchmark_engine', 'truth_sample']), code))
+        findings = findings.mix(BENCHMARK(calls, truth, referenceOf(given), given.subMap(['benchmark_engine', 'truth_sample']), cache, code))
     }
-    REPORTING(findings, inputNames(given), code)
+    REPORTING(findings, given.truth != null, code)
     records.toList().subscribe { all -> recordVersions(given, code, all, run) }
+
+    // No task starts until this block ends, and by now every parameter has been checked.
+    provideImages(given)
 }

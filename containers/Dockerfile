@@ -29,17 +29,24 @@ FROM pileup AS full_alignment
 
 # The first task compiles every stage's kernels, by running them all.
 FROM pileup AS plan
-RUN pip install whatshap
+RUN pip install onnx whatshap
+
+# Small samples are called whole.
+FROM plan AS call
+RUN pip install leather minijinja tqdm
 
 FROM common AS mappy
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends gcc libc6-dev python3-dev zlib1g-dev \
     && pip wheel --no-deps --wheel-dir /wheels mappy
 
-FROM plan AS train
+FROM call AS train
 COPY --from=mappy /wheels /wheels
-RUN pip install /wheels/*.whl keras onnx tensorflow tf2onnx tqdm
+RUN pip install /wheels/*.whl keras tensorflow tf2onnx
 
 # The engine supplies the driver, and these wheels the rest of CUDA.
+FROM common AS call_cuda
+RUN pip install 'onnxruntime-gpu[cuda,cudnn]'
+
 FROM train AS train_cuda
 RUN pip install 'tensorflow[and-cuda]'

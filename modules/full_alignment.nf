@@ -12,6 +12,6 @@ process FULL_ALIGNMENT {
 
     script:
     """
-    delune_full_alignment.py --plan ${plan} --evidence ${evidence} --phasing ${phasing} --output records.pickle
+    ${task.ext.gpu ? 'DELUNE_DEVICE=cuda ' : ''}delune_full_alignment.py --plan ${plan} --evidence ${evidence} --phasing ${phasing} --output records.pickle
     """
 }

@@ -9,6 +9,7 @@ process HAPPY_INPUTS {
     tuple val(meta), path(vcf, stageAs: 'vcf/*'), val(samples)
     tuple path(truth, stageAs: 'truth/*'), path(confident, stageAs: 'confident/*'), path(regions, stageAs: 'regions/*'), path(repeats, stageAs: 'low_complexity/*'), val(strata), path(beds, stageAs: 'stratum*/*', arity: '0..*')
     tuple path(fasta, stageAs: 'ref/*'), path(fasta_indexes, stageAs: 'ref/*')
+    path store, stageAs: 'cache'
     val code
 
     output:
@@ -17,7 +18,7 @@ process HAPPY_INPUTS {
     script:
     """
     ${strataTable(strata, beds)}
-    delune_happy_inputs.py --vcf ${vcf} --truth ${truth} --confident ${confident} --ref ${fasta} --outdir ready \\
+    DELUNE_CACHE=cache delune_happy_inputs.py --vcf ${vcf} --truth ${truth} --confident ${confident} --ref ${fasta} --outdir ready \\
         ${regions ? "--regions ${regions}" : ''} ${strata ? '--stratification strata.tsv' : ''} ${flags(samples)}
     """
 }

@@ -1,4 +1,4 @@
-// Joins the chunks' records, which come in order, into one indexed VCF.
+// Joins the chunks' records, which come in order, into one indexed VCF and the files beside it.
 process MERGE {
     tag "${meta.name}"
     label 'merge'
@@ -8,8 +8,10 @@ process MERGE {
     val code
 
     output:
-    tuple val(meta), path("${prefix}.vcf.gz"), path("${prefix}.vcf.gz.{tbi,csi}"), emit: vcf
-    tuple val(meta), path("${prefix}.pileup.vcf.gz"), path("${prefix}.pileup.vcf.gz.{tbi,csi}"), emit: first_stage, optional: true
+    tuple val(meta), path("${prefix}.*"), emit: results
+    tuple val(meta), path("${prefix}.vcf.gz"), emit: vcf
+    tuple val(meta), path("${prefix}.pileup.vcf.gz"), emit: first_stage, optional: true
+    tuple val(meta), path("${prefix}.haplotags.pickle"), emit: tags, optional: true
     tuple val(meta), path("${prefix}.run.json"), emit: counts
     tuple val(meta), path('summary.txt'), emit: summary
 

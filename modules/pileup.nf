@@ -14,6 +14,6 @@ process PILEUP {
 
     script:
     """
-    delune_pileup.py --plan ${plan} --chunk ${chunk} --bam ${bam} --index ${index} --ref ${fasta} --outdir .
+    ${task.ext.gpu ? 'DELUNE_DEVICE=cuda ' : ''}delune_pileup.py --plan ${plan} --chunk ${chunk} --bam ${bam} --index ${index} --ref ${fasta} --outdir .
     """
 }

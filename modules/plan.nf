@@ -1,6 +1,6 @@
-include { flags } from './shell'
+include { flags ; fileFlags ; modelFolder ; strataTable } from './shell'
 
-// Checks the inputs, chooses the model, compiles the kernels and cuts the genome into chunks.
+// Checks the inputs, chooses the model, loads or compiles the kernels and cuts the genome into chunks.
 // Users' files keep their names, since messages and the default sample name use them.
 // A coverage that the reads do not reach has no chunks.
 process PLAN {
@@ -8,10 +8,11 @@ process PLAN {
     label 'plan'
 
     input:
-    tuple val(request), path(bam, stageAs: 'bam/*'), path(index, stageAs: 'bam/*'), path(regions, stageAs: 'regions/*'), path(model, stageAs: 'model/*'), path(confident, stageAs: 'confident/*')
+    tuple val(request), path(bam, stageAs: 'bam/*'), path(index, stageAs: 'bam/*'), path(model, stageAs: 'model_files/*'), val(names), path(paths, stageAs: 'file*/*', arity: '0..*')
+    tuple val(strata), path(beds, stageAs: 'stratum*/*', arity: '0..*')
     tuple path(fasta, stageAs: 'ref/*'), path(fasta_indexes, stageAs: 'ref/*')
     path bundled, stageAs: 'bundled'
-    val options
+    path store, stageAs: 'cache'
     val code
 
     output:
@@ -22,8 +23,9 @@ process PLAN {
 
     script:
     """
-    delune_plan.py --bam ${bam} --ref ${fasta} --bundled bundled --outdir . --threads ${task.cpus} \\
-        ${regions ? "--regions ${regions}" : ''} ${confident ? "--confident ${confident}" : ''} \\
-        ${model ? '--model model' : ''} ${flags(request + options)}
+    ${strataTable(strata, beds)}
+    ${model ? modelFolder(request.model) : ''}
+    DELUNE_CACHE=cache delune_plan.py --bam ${bam} --ref ${fasta} --bundled bundled --outdir . --threads ${task.cpus} \\
+        ${strata ? '--stratification strata.tsv' : ''} ${fileFlags(names, paths)} ${flags(request)}
     """
 }

@@ -7,7 +7,6 @@ process REPORT {
 
     input:
     tuple val(meta), path(run, stageAs: 'run/*'), path(scores, stageAs: 'scores/*'), path(first_stage, stageAs: 'first_stage/*'), path(coverages, stageAs: 'coverages/*', arity: '0..*')
-    val inputs
     val code
 
     output:
@@ -19,6 +18,6 @@ process REPORT {
     delune_report.py --output ${meta.id}/${meta.id}.report.html ${flags(meta.subMap(['sample']))} \\
         ${run ? "--run ${run}" : ''} ${scores ? "--benchmark ${scores}" : ''} ${first_stage ? "--first_stage ${first_stage}" : ''} \\
         ${depths.collect { paths -> "--coverage ${paths.join(' ')}" }.join(' ')} \\
-        ${inputs.collect { label, name -> "--input ${quote(label)} ${quote(name)}" }.join(' ')}
+        ${meta.inputs.collect { label, name -> "--input ${quote(label)} ${quote(name)}" }.join(' ')}
     """
 }

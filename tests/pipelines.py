@@ -41,6 +41,11 @@ class Run(NamedTuple):
     def named(self, process):
         return [task for task in self.tasks if task["process"].endswith(f":{process}")]
 
+    @property
+    def published(self):
+        assert (self.folder / "results").is_dir(), self.console
+        return {path.name for path in (self.folder / "results").iterdir()} - {"pipeline_info"}
+
     def records(self, name="simulated"):
         assert self.status == 0, self.console
         return records(self.folder / "results" / name / f"{name}.vcf.gz")

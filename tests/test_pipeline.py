@@ -27,7 +27,7 @@ def expected(tmp_path_factory):
 @pytest.mark.parametrize(
     ("options", "env", "chunks"),
     [
-        ([], {}, 1),
+        ([], {}, 0),
         (["--chunk_size", "1", "--pileup_only", "false"], STRICT, 4),
         (["--chunk_size", "2e4", "--split_inputs"], {}, 3),
     ],
@@ -36,6 +36,7 @@ def test_records_equal_the_commands_whatever_the_chunks(tmp_path, expected, opti
     run = pipeline(tmp_path, "--bam", BAM, "--ref", REF, *options, env=env)
     assert run.records() == expected
     assert len(run.named("PILEUP")) == len(run.named("PHASE")) == len(run.named("FULL_ALIGNMENT")) == chunks
+    assert len(run.tasks) == (3 * chunks + 3 if chunks else 1)
     assert "Model ont_r10: the header says PL:ONT" in run.console
     assert "Sample    simulated" in run.console
     assert (tmp_path / "results/simulated/simulated.vcf.gz.tbi").is_file()
@@ -72,15 +73,15 @@ def test_resume_reuses_every_task_until_the_code_changes(tmp_path, expected):
     assert again.records() == expected
     assert "Sample    simulated" in again.console
 
-    source = project / "bin/delune/stages/merge.py"
-    source.write_text(source.read_text().replace('"PASS"', '"LowQual"'))
+    source = project / "bin/delune/cli/merge.py"
+    source.write_text(source.read_text().replace("print(", 'print("Edited", '))
     edited = pipeline(tmp_path, "-profile", "test", "-resume", project=project)
-    assert edited.records() == [line.replace("\tPASS\t", "\tLowQual\t") for line in expected] != expected
+    assert edited.records() == expected and "Edited Sample" in edited.console
 
 
 def test_a_missing_fasta_index_is_built_in_the_work_folder(tmp_path, expected):
     (inputs := tmp_path / "inputs").mkdir()
-    run = pipeline(tmp_path, "--bam", BAM, "--ref", shutil.copy(REF, inputs))
+    run = pipeline(tmp_path, "--bam", BAM, "--ref", shutil.copy(REF, inputs), "--chunk_size", "9000000")
     assert run.records() == expected
     assert [path.name for path in inputs.iterdir()] == [REF.name]
 
@@ -92,7 +93,7 @@ def test_no_reads_give_an_empty_vcf_named_after_the_file(tmp_path, split):
         samples.write_bam(tmp_path / "blank.bam", contigs, [], ()),
         samples.write_fasta(tmp_path / "r.fa", contigs),
     )
-    run = pipeline(tmp_path, "--bam", bam, "--ref", ref, "--split_inputs", split)
+    run = pipeline(tmp_path, "--bam", bam, "--ref", ref, "--split_inputs", split, "--chunk_size", "1")
     (header,) = run.records("blank")
     assert header.endswith("\tblank\n")
     assert "there were no usable reads" in run.console

@@ -8,6 +8,7 @@ workflow BENCHMARK {
     truth // a list: the true VCF, confident regions, regions, low-complexity regions, strata's names, their BED files
     reference // a list: the FASTA and its indexes
     options
+    cache
     code
 
     main:
@@ -17,10 +18,10 @@ workflow BENCHMARK {
     }
     def engine = null
     if (options.benchmark_engine == 'happy') {
-        engine = HAPPY(HAPPY_INPUTS(named, truth, reference, code))
+        engine = HAPPY(HAPPY_INPUTS(named, truth, reference, cache, code))
     }
     else {
-        engine = COMPARE(named, truth, reference, code)
+        engine = COMPARE(named, truth, reference, cache, code)
     }
     engine.summary.filter { meta, _summary -> meta.role == 'calls' }.subscribe { _meta, summary -> log.info('\n' + summary.text.trim()) }
     findings = engine.scores

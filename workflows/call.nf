@@ -1,61 +1,37 @@
-include { PLAN } from '../modules/plan'
-include { PILEUP } from '../modules/pileup'
-include { PHASE } from '../modules/phase'
-include { FULL_ALIGNMENT } from '../modules/full_alignment'
-include { MERGE } from '../modules/merge'
-include { safeName } from './inputs'
+include { CALL_SMALL } from '../modules/call_small'
+include { STAGES } from './stages'
+include { parsed } from './inputs'
 
+// Small samples are called whole, several to a task. The others, and any that fails there, go through the stages.
 workflow CALL {
     take:
-    samples // PLAN's options, reads, their index, regions, a model's files, confident regions
+    samples // maps of: request, bam, index, model (a folder's files), files (by option), inputs (for the report)
+    strata // a list: their names, their BED files
     reference // a list: the FASTA and its indexes
-    options
+    split_inputs
+    cache
     code
 
     main:
-    PLAN(samples, reference, projectDir.resolve('models'), options, code)
-    PLAN.out.messages.subscribe { request, messages ->
-        messages.readLines().findAll { line -> !request.coverage || line.startsWith('warning') }.each { line -> log.info(line) }
+    def sized = samples.branch { sample ->
+        small: isSmall(sample)
+        large: true
     }
-
-    def described = PLAN.out.sample.map { request, record, depth -> [request, metaOf(parsed(record).sample, depth), parsed(record), depth] }
-    def planned = described
-        .map { row -> row.take(2) }
-        .join(PLAN.out.plan)
-        .join(PLAN.out.indexes)
-        .join(samples)
-        .map { _request, meta, plan, chunks, built, bam, index, _regions, _model, _confident ->
-            def indexes = built.sort(false) ?: reference[1]
-            [meta: meta, plan: plan, chunks: chunks.sort(false), reads: [bam, index], reference: [reference[0], indexes]]
+    CALL_SMALL(sized.small.toList().flatMap { all -> batchesOf(all) }, reference, projectDir.resolve('models'), cache, code)
+    CALL_SMALL.out.messages.subscribe { messages -> messages.eachLine { line -> log.info(line) } }
+    def outcomes = CALL_SMALL.out.records
+        .flatMap { requests, json -> [requests, parsed(json)].transpose() }
+        .join(sized.small.map { sample -> [sample.request, sample] }, remainder: true)
+        .branch { _request, record, sample ->
+            called: record
+            return record
+            failed: true
+            return sample
         }
-    def tasks = planned.flatMap { run ->
-        run.chunks.collect { chunk ->
-            def inputs = options.split_inputs ? sliceOf(chunk) : run.reads + run.reference
-            [run.meta + [chunk: chunk.name, chunks: run.chunks.size()], run.plan, chunk.resolve('windows.pickle')] + inputs
-        }
-    }
-    def plans = tasks.map { task -> task.take(2) }
-
-    PILEUP(tasks, code)
-    PHASE(plans.join(PILEUP.out.snps), code)
-    FULL_ALIGNMENT(plans.join(PILEUP.out.evidence).join(PHASE.out.phasing), code)
-
-    def gathered = FULL_ALIGNMENT.out.records
-        .mix(PILEUP.out.records)
-        .map { meta, part -> [groupKey(meta - meta.subMap(['chunk', 'chunks']), meta.chunks), [meta.chunk, part]] }
-        .groupTuple()
-        .map { key, parts -> [key.getGroupTarget(), parts.sort(false) { part -> part[0] }.collect { part -> part[1] }] }
-    MERGE(gathered.join(planned.map { run -> [run.meta, run.plan] + run.reference }), code)
-    MERGE.out.summary.filter { meta, _summary -> meta.role == 'calls' }.subscribe { _meta, summary -> log.info(summary.text.trim()) }
-
-    calls = MERGE.out.first_stage
-        .map { meta, vcf, index -> [meta + [role: 'first_stage', folder: "${meta.id}/${meta.id}.pileup", name: 'pileup'], vcf, index] }
-        .mix(MERGE.out.vcf)
-        .map { meta, vcf, _index -> [meta, vcf] }
-    findings = described
-        .map { _request, meta, _record, depth -> [meta, depth] }
-        .mix(MERGE.out.counts.filter { meta, _counts -> meta.role == 'calls' }.map { meta, counts -> [meta + [role: 'run'], [counts]] })
-    records = described.filter { request, _meta, _record, _depth -> !request.coverage }.map { row -> row[2] }
+    STAGES(sized.large.mix(outcomes.failed), strata, reference, split_inputs, cache, code)
+    calls = STAGES.out.calls
+    findings = STAGES.out.findings
+    records = STAGES.out.records.mix(outcomes.called)
 
     emit:
     calls // meta, VCF
@@ -63,17 +39,23 @@ workflow CALL {
     records // each sample's model and library versions
 }
 
-def parsed(json) {
-    return new groovy.json.JsonSlurperClassic().parseText(json.text)
+// Reads of this size take a few seconds to call, which is less than the stages' tasks take to start.
+def smallBytes() {
+    return 100000000
 }
 
-// One set of calls: whose they are, what they are for, and the folder and name of their files.
-def metaOf(sample, depth) {
-    def id = safeName(sample)
-    def own = depth ? [role: 'coverage', folder: id + '/' + id + '.coverages', name: depth[0].name - '.depth.json'] : [:]
-    return [sample: sample, id: id, role: 'calls', folder: id, name: id] + own
+def isSmall(sample) {
+    return !sample.request.chunk_size && !sample.files.truth && sample.index && sample.bam.size() in (0L..smallBytes())
 }
 
-def sliceOf(chunk) {
-    return [chunk.resolve('reads.bam'), chunk.resolve('reads.bam.csi'), chunk.resolve('reference.pickle'), []]
+def batchesOf(samples) {
+    def batches = []
+    samples.groupBy { sample -> [sample.request.model, sample.model, sample.files] }.each { _shared, alike ->
+        def largest = alike.collect { sample -> sample.bam.size() }.max()
+        batches.addAll(alike.collate(Math.min(16, (4 * smallBytes()).intdiv(largest + 1)) as int))
+    }
+    return batches.collect { batch ->
+        def own = batch.collect { sample -> [sample.request, sample.bam, sample.index[0]] }.transpose()
+        own + [batch[0].model, batch[0].files.keySet().toList(), batch[0].files.values().toList()]
+    }
 }

@@ -1,28 +1,16 @@
 // From parameters to the files that tasks are given. What is in the files is checked by the tasks.
 
-def checkCombination(given) {
-    def misplaced = given.workflow == 'call' ? ['vcf'] : ['bam', 'coverages']
-    misplaced.findAll { name -> given[name] }.each { name ->
-        error("--${name} is for --workflow ${given.workflow == 'call' ? 'benchmark' : 'call'}. Add that, or leave --${name} out.")
+// Why Nextflow cannot stage a file, or null.
+def faultOf(path, remedy) {
+    if (!path.exists() || path.isDirectory()) {
+        return "${path.toUriString()}: no such file. ${remedy}"
     }
-    ['confident', 'stratification', 'low_complexity', 'truth_sample', 'coverages', 'vcf'].each { name ->
-        if (given[name] && !given.truth) {
-            error("--${name} is for scoring the calls. Give a truth set with --truth.")
-        }
-    }
-    if (given.low_complexity && given.benchmark_engine == 'happy') {
-        error('--low_complexity is for the built-in engine. For hap.py, list that BED file in --stratification.')
-    }
+    return path.toUriString().contains('$') ? "${path.toUriString()}: Nextflow cannot stage a path that contains \$. Rename or move it." : null
 }
 
 def stageable(path, remedy) {
-    if (!path.exists() || path.isDirectory()) {
-        error("${path.toUriString()}: no such file. ${remedy}")
-    }
-    if (path.toUriString().contains('$')) {
-        error("${path.toUriString()}: Nextflow cannot stage a path that contains \$. Rename or move it.")
-    }
-    return path
+    def fault = faultOf(path, remedy)
+    return fault ? error(fault) : path
 }
 
 // An optional file that was not given is [], which stages nothing.
@@ -34,74 +22,74 @@ def requiredFile(given, name) {
     return inputFile(given, name) ?: error("--${name} is required. See --help, or try -profile test.")
 }
 
+// Those of the named files that were given, by name.
+def inputFiles(given, names) {
+    return names.findAll { name -> given[name] }.collectEntries { name -> [name, inputFile(given, name)] }
+}
+
 def beside(path, names) {
     return names.collect { name -> path.resolveSibling(name.toString()) }.findAll { other -> other.exists() }
 }
 
-def referenceOf(given) {
-    def fasta = requiredFile(given, 'ref')
-    return [fasta, beside(fasta, ["${fasta.name}.fai", "${fasta.name}.gzi"])]
+def fastaIndexes(fasta) {
+    return fasta ? beside(fasta, ["${fasta.name}.fai", "${fasta.name}.gzi"]) : []
 }
 
-// The sample with all its reads, and once more for each of --coverages.
-def samplesOf(given) {
-    def bam = requiredFile(given, 'bam')
-    def indexes = beside(bam, ['csi', 'bai', 'crai'].collectMany { end -> ["${bam.name}.${end}", "${bam.baseName}.${end}"] })
-    def model = modelFiles(given.model)
-    def meta = [sample: given.sample, platform: given.platform, model: model ? null : given.model]
-    def paths = [bam, indexes.take(1), inputFile(given, 'regions'), model]
-    def depths = given.coverages?.tokenize(', xX')?.collect { depth -> depth.toDouble() }?.unique() ?: []
-    def thinned = depths.collect { depth -> [meta + [coverage: depth]] + paths + [inputFile(given, 'confident')] }
-    return [[meta + [keep_first_stage: given.truth != null]] + paths + [[]]] + thinned
+// A list of none or one: the newest, if there are several.
+def readsIndex(bam) {
+    def ends = bam.extension == 'cram' ? ['crai'] : ['csi', 'bai', 'crai']
+    def found = beside(bam, ends.collectMany { end -> ["${bam.name}.${end}", "${bam.baseName}.${end}"] })
+    return found ? [found.max { index -> index.lastModified() }] : []
+}
+
+def referenceOf(given) {
+    def fasta = requiredFile(given, 'ref')
+    return [fasta, fastaIndexes(fasta)]
 }
 
 // A folder is staged file by file, so that -resume sees a model that was trained again in place.
-def modelFiles(name) {
-    if (name == null || name in projectDir.resolve('models').list()) {
+// Any other model is a name, with no files.
+def modelFiles(name, folder) {
+    if (name == null || name in projectDir.resolve('models').list() || !folder.isDirectory()) {
         return []
     }
-    def folder = file(name, glob: false)
-    return folder.isDirectory() ? folder.listFiles().findAll { path -> path.isFile() }.sort() : []
-}
-
-def callOptions(given) {
-    def split = given.split_inputs == null ? workflow.workDir.scheme != 'file' : given.split_inputs
-    return given.subMap(['min_mq', 'min_af', 'min_qual', 'pileup_only', 'chunk_size']) + [split_inputs: split]
+    return folder.listFiles().findAll { path -> path.isFile() }.sort()
 }
 
 def givenCalls(given) {
     def vcf = requiredFile(given, 'vcf')
     def id = safeName(given.sample ?: vcf.name.replaceAll(/\.(g\.)?[vb]cf(\.b?gz)?$/, ''))
-    return [[sample: given.sample, id: id, role: 'calls', folder: id, name: id, foreign: true], vcf]
+    def inputs = inputNames(inputFiles(given, ['vcf', 'ref', 'regions'] + truthNames()))
+    return [[sample: given.sample, id: id, role: 'calls', folder: id, name: id, foreign: true, inputs: inputs], vcf]
+}
+
+def truthNames() {
+    return ['truth', 'confident', 'stratification', 'low_complexity']
 }
 
 def truthOf(given) {
     if (!given.truth) {
         return []
     }
-    def strata = given.stratification ? strataOf(inputFile(given, 'stratification')) : []
-    return [
-        inputFile(given, 'truth'),
-        requiredFile(given, 'confident'),
-        inputFile(given, 'regions'),
-        inputFile(given, 'low_complexity'),
-        strata.collect { stratum -> stratum[0] },
-        strata.collect { stratum -> stratum[1] },
-    ]
+    return [inputFile(given, 'truth'), requiredFile(given, 'confident'), inputFile(given, 'regions'), inputFile(given, 'low_complexity')] + strataOf(given)
 }
 
-// The BED files that the table names are inputs too.
-def strataOf(table) {
+// Their names and their BED files, which are inputs too.
+def strataOf(given) {
+    def table = inputFile(given, 'stratification')
+    if (!table) {
+        return [[], []]
+    }
     def lines = table.getText('UTF-8').replace('\uFEFF', '').readLines().findAll { line -> line.trim() && !line.startsWith('#') }
     def rows = lines.collect { line -> line.trim().tokenize('\t').collect { field -> field.trim() } }
     if (!rows || rows.any { row -> row.size() != 2 }) {
         error("${table.toUriString()}: not a table of strata. Give a name, a tab and the path of a BED file on each line.")
     }
-    return rows.collect { row -> [row[0], stageable(table.resolveSibling(row[1]), "${table.name} names it; give paths relative to that file.")] }
+    return rows.collect { row -> [row[0], stageable(table.resolveSibling(row[1]), "${table.name} names it; give paths relative to that file.")] }.transpose()
 }
 
-// For the report.
-def inputNames(given) {
+// For the report: a label and a file name for each input.
+def inputNames(paths) {
     def labels = [
         bam: 'Reads',
         vcf: 'Calls',
@@ -112,10 +100,14 @@ def inputNames(given) {
         stratification: 'Stratification',
         low_complexity: 'Low complexity',
     ]
-    return labels.findAll { name, _label -> given[name] }.collect { name, label -> [label, inputFile(given, name).name] }
+    return labels.findAll { name, _label -> paths[name] }.collect { name, label -> [label, paths[name].name] }
 }
 
-// A sample's name as it appears in paths. The VCF keeps the real one.
-def safeName(sample) {
-    return sample.replaceAll(/^[.-]|[^\w.+-]/, '_').take(60)
+// The rule of safe_name in the package, for names that are needed before any task has run.
+def safeName(name) {
+    return name.replaceAll(/^[.-]|[^\w.+-]/, '_').take(60) ?: 'sample'
+}
+
+def parsed(json) {
+    return new groovy.json.JsonSlurperClassic().parseText(json.text)
 }

@@ -1,7 +1,16 @@
 // Help and validation from nextflow_schema.json, with no plugin.
 
 def groups() {
-    return new groovy.json.JsonSlurper().parseText(projectDir.resolve('nextflow_schema.json').text)['$defs'].values()
+    return new groovy.json.JsonSlurper().parseText(projectDir.resolve('nextflow_schema.json').text)['$defs']
+}
+
+// A parameter in the group `calling` reaches the first task under its own name, with no further wiring.
+def namesIn(group) {
+    return groups()[group]['properties'].keySet().toList()
+}
+
+def filesIn(group) {
+    return groups()[group]['properties'].findAll { _name, rule -> rule.format == 'file-path' }.keySet().toList()
 }
 
 def help() {
@@ -10,12 +19,12 @@ def help() {
         '',
         '  nextflow run . -profile docker --bam reads.bam --ref ref.fa',
     ]
-    groups().each { group ->
+    groups().values().each { group ->
         lines.addAll(['', group.title])
         group['properties'].each { name, rule ->
             def choices = rule['enum'] ? " One of: ${rule['enum'].join(', ')}." : ''
             def usual = rule['default'] ? " Default: ${rule['default']}." : ''
-            lines.add("  --${name.padRight(18)}${rule.description}${choices}${usual}")
+            lines.add("  --${name.padRight(20)}${rule.description}${choices}${usual}")
         }
     }
     return lines.join('\n')
@@ -23,7 +32,7 @@ def help() {
 
 // Every parameter of the schema, in its own type. On the command line any of them may arrive as text.
 def checkedParameters(given) {
-    def rules = groups().collectEntries { group -> group['properties'] }
+    def rules = groups().values().collectEntries { group -> group['properties'] }
     given.keySet().each { name ->
         if (!rules.containsKey(name)) {
             error("--${name} is not a parameter.${suggestion(name, rules.keySet(), '--')} See --help.")
@@ -52,8 +61,8 @@ def checked(name, value, rule) {
     if (rule.type != 'string') {
         return checkedNumber(name, text, rule)
     }
-    if (rule['enum'] && !(text in rule['enum'])) {
-        error("--${name} must be one of ${rule['enum'].join(', ')}, not '${text}'.${suggestion(text, rule['enum'], '')}")
+    if (rule['enum']) {
+        return rule['enum'].find { choice -> choice.equalsIgnoreCase(text) } ?: error("--${name} must be one of ${rule['enum'].join(', ')}, not '${text}'.${suggestion(text, rule['enum'], '')}")
     }
     if (rule.pattern && !(text ==~ rule.pattern)) {
         error("--${name} cannot be '${text}'. ${rule.description}")
@@ -77,4 +86,31 @@ def checkedNumber(name, text, rule) {
 def asTyped(name, text) {
     def typed = (workflow.commandLine ?: '') =~ "--${name}[ =]'?([-+.0-9]+)"
     return typed.find() ? typed.group(1) : text
+}
+
+def checkCombination(given) {
+    def scoring = namesIn('benchmarking') - ['benchmark_engine', 'happy_image']
+    def taken = [
+        call: ['bam', 'input'] + namesIn('calling') + (scoring - 'vcf'),
+        train: ['bam', 'input', 'platform', 'model', 'regions', 'truth', 'confident'] + namesIn('training'),
+        benchmark: ['regions'] + (scoring - 'coverages'),
+    ]
+    taken.each { other, names ->
+        (names - taken[given.workflow]).findAll { name -> isGiven(given[name]) }.each { name ->
+            error("--${name} is for --workflow ${other}. Add that, or leave --${name} out.")
+        }
+    }
+    ['bam', 'sample', 'truth', 'confident'].findAll { name -> given.input && given[name] }.each { name ->
+        error("--${name} is for one sample, and --input for many. Give only one of them.")
+    }
+    scoring.findAll { name -> given[name] && !given.truth }.each { name ->
+        error("--${name} is for scoring the calls. Give a truth set with --truth.")
+    }
+    if (given.low_complexity && given.benchmark_engine == 'happy') {
+        error('--low_complexity is for the built-in engine. For hap.py, list that BED file in --stratification.')
+    }
+}
+
+def isGiven(value) {
+    return value instanceof Boolean ? value : value != null
 }

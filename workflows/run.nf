@@ -11,11 +11,27 @@ def filesUnder(folder) {
     return paths.collectMany { path -> path.isDirectory() ? filesUnder(path) : [path] }
 }
 
-// Nextflow reports a failed task at length. The run's last line is the message that says what to do.
-def repeatCause(run) {
-    def cause = run.errorReport?.readLines()?.collect { line -> line.trim() }?.find { line -> line.startsWith('error: ') }
-    if (cause) {
-        log.error(cause - 'error: ')
+// The folder in which `delune call` keeps kernels and models. Tasks are lent it, so containers compile and download
+// nothing twice. -resume sees only the folder's own time, so its subfolders are made first.
+def cacheFolder() {
+    def base = System.getenv('XDG_CACHE_HOME') ?: "${System.getenv('HOME')}/.cache"
+    def folder = file(System.getenv('DELUNE_CACHE') ?: "${base}/delune", glob: false)
+    def usable = workflow.workDir.scheme == 'file' && ['kernels', 'published', 'imported'].every { name -> folder.resolve(name).mkdirs() }
+    return usable && !folder.toString().contains('$') ? folder : []
+}
+
+// Nextflow reports a failed task at length, or an ignored one without its message. A run's last lines say what failed
+// and what to do. conf/resources.config notes each failed task's folder.
+def repeatCauses() {
+    def prefix = 'delune.failed.'
+    def causes = System.getProperties().stringPropertyNames().findAll { key -> key.startsWith(prefix) }.sort().collect { key ->
+        def folder = System.getProperty(key)
+        def errors = ['.command.err', '.command.out'].collect { name -> file("${folder}/${name}", glob: false) }
+        def cause = errors.findAll { path -> folder && path.exists() }.collectMany { path -> path.readLines() }.find { line -> line.startsWith('error: ') }
+        "${(key - prefix).replaceFirst(/^(\w+:)+/, '')} failed: ${cause ? cause - 'error: ' : "see ${folder ?: '.nextflow.log'}"}"
+    }
+    if (causes) {
+        log.error(causes.join('\n'))
     }
 }
 
@@ -31,8 +47,13 @@ def provideImages(given) {
     if (!(engine in ['docker', 'podman'])) {
         error("${engine} needs ready images. Write them with `containers/build --sif FOLDER`, and give --registry the folder's absolute path.")
     }
-    def stages = given.workflow == 'call' ? ['plan', 'pileup', 'phase', 'full_alignment', 'merge'] : []
-    def command = ['bash', "${projectDir}/containers/build", '--engine', engine, 'report'] + stages + (given.truth ? ['benchmark'] : [])
+    def gpu = 'gpu' in workflow.profile.tokenize(',')
+    def stages = [
+        call: ['plan', 'pileup', 'phase', 'full_alignment', 'merge', 'call'] + (given.truth ? ['benchmark'] : []) + (gpu ? ['call_cuda'] : []),
+        train: ['plan', 'train'] + (gpu ? ['train_cuda'] : []),
+        benchmark: ['benchmark'],
+    ]
+    def command = ['bash', "${projectDir}/containers/build", '--engine', engine, 'report'] + stages[given.workflow]
     def build = new ProcessBuilder(command.collect { word -> word.toString() }).redirectErrorStream(true).start()
     build.inputStream.eachLine { line -> log.info(line) }
     if (build.waitFor() != 0) {

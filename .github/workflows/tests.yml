@@ -49,5 +49,5 @@ jobs:
       - uses: nf-core/setup-nf-test@v1
         with:
           version: 0.9.5
-      - run: containers/build plan pileup phase full_alignment merge report benchmark
+      - run: containers/build plan pileup phase full_alignment merge report benchmark call
       - run: nf-test test --profile docker

@@ -11,16 +11,22 @@ from typing import TYPE_CHECKING, Any
 
 from delune.cli.call_options import add_call_options, add_truth_options, request_from
 from delune.cli.options import add_option, bounded
+from delune.files import scratch_in
 
 if TYPE_CHECKING:
     from delune.calling.plan import Job
 
 _LIBRARIES = ("numba", "numpy", "onnxruntime", "pysam", "whatshap")
+_CHUNK, _LARGE_NETWORKS_CHUNK = 100_000_000, 4_000_000  # bases
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_call_options(parser)
     add_truth_options(parser)
+    parser.set_defaults(chunk_size=None)
+    for name in ("truth", "stratification", "low_complexity"):
+        add_option(parser, name, type=Path, help="checked now, so that a fault shows before the calling")
+    add_option(parser, "truth_sample")
     parser.add_argument("--index", type=Path, help="the reads' index (default: beside them)")
     parser.add_argument("--bundled", type=Path, help="the folder of bundled models")
     add_option(parser, "split_inputs", action="store_true", help="give each chunk its own reads and reference bases")
@@ -43,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         path.mkdir(parents=True)
     logging.getLogger("delune").addHandler(logging.FileHandler(arguments.outdir / "messages.txt", encoding="utf-8"))
     job = prepare(request_from(arguments), indexes)
-    (arguments.outdir / "sample.json").write_text(json.dumps(_record(job)), encoding="utf-8")
+    (arguments.outdir / "sample.json").write_text(json.dumps(record_of(job)), encoding="utf-8")
     if arguments.coverage is not None:
         thinned = plan_depth(job, arguments.confident, arguments.coverage, arguments.outdir)
         if thinned is None:
@@ -54,8 +60,10 @@ def run(arguments: argparse.Namespace) -> None:
     job.model.copy_for_calling(folder / "model")
     warm_up(job.model)
     export_kernels(folder / "kernels.zip")
+    if arguments.truth and arguments.coverage is None:
+        _check_truth(arguments, job)
     # With no reads there is still one chunk, so that every later task runs and the VCF is written.
-    for number, chunk in enumerate(chunks_of(job.plan.windows, arguments.chunk_size) or [[]]):
+    for number, chunk in enumerate(chunks_of(job.plan.windows, arguments.chunk_size or _chunk_size(job)) or [[]]):
         (own := chunks / f"{number:06}").mkdir()
         with item_writer(own / "windows.pickle") as write:
             for window in chunk:
@@ -64,11 +72,39 @@ def run(arguments: argparse.Namespace) -> None:
             write_slice(job, chunk, own, arguments.threads)
 
 
-def _record(job: "Job") -> dict[str, Any]:
+def _large_networks(job: "Job") -> bool:
+    return any(stage["network"].startswith("clair") for stage in job.model.stages.values())
+
+
+def _chunk_size(job: "Job") -> int:
+    """Equal chunks of about a minute's work, beside which the start of their tasks costs little."""
+    bases = sum(window.end - window.start for window in job.plan.windows)
+    return -(-bases // max(1, round(bases / (_LARGE_NETWORKS_CHUNK if _large_networks(job) else _CHUNK))))
+
+
+def _check_truth(arguments: argparse.Namespace, job: "Job") -> None:
+    from delune.benchmark.run import Inputs
+    from delune.benchmark.scoring import Scorer
+
+    optional = {name: getattr(arguments, name) for name in ("regions", "stratification", "low_complexity")}
+    with scratch_in(arguments.outdir) as scratch:
+        inputs = Inputs(scratch / "calls.vcf.gz", arguments.truth, arguments.confident, job.reference.path, **optional)
+        Scorer(job, inputs, arguments.truth_sample, [], scratch).check()
+
+
+def record_of(job: "Job") -> dict[str, Any]:
     """The sample's name, and what its calls are made with."""
+    from delune.calling.samplesheet import safe_name
+
     digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in job.model.folder.glob("*.onnx")}
     return {
         "sample": job.plan.sample,
-        "model": {"name": job.model.name, "reason": job.plan.model_reason, "sha256": dict(sorted(digests.items()))},
+        "id": safe_name(job.plan.sample),
+        "model": {
+            "name": job.model.name,
+            "reason": job.plan.model_reason,
+            "large_networks": _large_networks(job),
+            "sha256": dict(sorted(digests.items())),
+        },
         "software": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     }

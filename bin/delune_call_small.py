@@ -1,0 +1,4 @@
+#!/usr/bin/env python3
+from delune.cli.main import launch
+
+launch("call_small")

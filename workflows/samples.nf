@@ -1,0 +1,72 @@
+// The samples of a run, from its parameters or its samplesheet.
+
+include { SAMPLESHEET } from '../modules/samplesheet'
+include { REFUSE } from '../modules/refuse'
+include { namesIn ; filesIn } from './parameters'
+include { faultOf ; inputFile ; inputFiles ; requiredFile ; readsIndex ; fastaIndexes } from './inputs'
+include { modelFiles ; truthNames ; inputNames ; parsed } from './inputs'
+
+// A row has the value of every parameter, with paths for files and `model_files`. A sheet's cells replace those values.
+workflow ROWS {
+    take:
+    given
+    code
+
+    main:
+    def base = given + inputFiles(given, ['bam', 'ref'] + filesIn('calling') + truthNames())
+    base.model_files = modelFiles(given.model, given.model ? file(given.model, glob: false) : null)
+    rows = null
+    if (given.input) {
+        def sheet = inputFile(given, 'input')
+        def listed = SAMPLESHEET(sheet, given.workflow == 'train', code).map { json, messages ->
+            messages.eachLine { line -> log.info(line) }
+            parsed(json).collect { cells -> base + located(cells, sheet) }
+        }
+        REFUSE(listed.flatMap { all -> all.findAll { row -> row.fault }.collect { row -> [row.sample, row.fault] } })
+        // A model must not be trained on fewer samples than were listed.
+        rows = listed.filter { all -> given.workflow == 'call' || !all.any { row -> row.fault } }.map { all -> all.findAll { row -> !row.fault } }
+    }
+    else {
+        rows = channel.value([base + [bam: requiredFile(given, 'bam'), ref: requiredFile(given, 'ref')]])
+    }
+
+    emit:
+    rows // one list of them all
+}
+
+def located(cells, sheet) {
+    def paths = cells.subMap(['bam', 'ref', 'regions', 'truth', 'confident']).collectEntries { name, text -> [name, pathIn(sheet, text)] }
+    def fault = paths.values().findResult { path -> faultOf(path, "${sheet.name} names it; a relative path starts from that file's folder.") }
+    def model = cells.model ? [model_files: modelFiles(cells.model, pathIn(sheet, cells.model))] : [:]
+    return cells + paths + model + [fault: fault]
+}
+
+def pathIn(sheet, text) {
+    return text ==~ '/.*|\\w+://.*' ? file(text, glob: false) : sheet.resolveSibling(text)
+}
+
+// The sample with all its reads, and once more for each of --coverages. A request holds the first task's plain options.
+def samplesToCall(row) {
+    def request = row.subMap(['sample', 'chunk_size'] + namesIn('calling') - filesIn('calling')).findAll { _name, value -> value != null }
+    if (row.model_files) {
+        request.model = 'model/' + row.model_files[0].toAbsolutePath().normalize().parent.name
+    }
+    def sample = [
+        bam: row.bam,
+        index: readsIndex(row.bam),
+        model: row.model_files,
+        files: row.subMap(filesIn('calling') + truthNames() - 'stratification').findAll { _name, path -> path },
+        inputs: inputNames(row),
+    ]
+    def depths = row.coverages?.tokenize(', xX')?.collect { depth -> depth.toDouble() }?.unique() ?: []
+    def scored = row.truth ? [keep_first_stage: true, truth_sample: row.truth_sample] : [:]
+    return ([scored] + depths.collect { depth -> [coverage: depth] }).collect { more -> sample + [request: request + more] }
+}
+
+def sampleToTrainOn(row) {
+    if (!row.ref) {
+        error("The sample ${row.sample} has no reference. Give --ref, or fill in the column ref.")
+    }
+    def paths = ['bam', 'ref', 'truth', 'confident', 'regions'].collectEntries { name -> [name, row[name] ?: []] }
+    return row.subMap(['sample', 'platform']) + paths + [index: readsIndex(row.bam), ref_indexes: fastaIndexes(row.ref)]
+}
