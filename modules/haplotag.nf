@@ -4,7 +4,7 @@ process HAPLOTAG {
     label 'haplotag'
 
     input:
-    tuple val(meta), path(tags), path(bam, stageAs: 'bam/*'), path(index, stageAs: 'bam/*'), path(fasta, stageAs: 'ref/*'), path(fasta_indexes, stageAs: 'ref/*')
+    tuple val(meta), path(tags), path(plan, stageAs: '.plan'), path(bam, stageAs: 'bam/*'), path(index, stageAs: 'bam/*'), path(fasta, stageAs: 'ref/*'), path(fasta_indexes, stageAs: 'ref/*')
     val code
 
     output:
@@ -14,7 +14,7 @@ process HAPLOTAG {
     prefix = "${meta.folder}/${meta.name}.haplotagged"
     """
     mkdir -p ${meta.folder}
-    delune_haplotag.py --bam ${bam} --index ${index} --ref ${fasta} --tags ${tags} --threads ${task.cpus} \\
-        --output ${prefix}.${bam.extension == 'cram' ? 'cram' : 'bam'}
+    delune_haplotag.py --plan ${plan} --bam ${bam} --index ${index} --ref ${fasta} --tags ${tags} \\
+        --threads ${task.cpus} --output ${prefix}.${bam.extension == 'cram' ? 'cram' : 'bam'}
     """
 }

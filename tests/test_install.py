@@ -89,7 +89,7 @@ def test_with_no_nextflow_on_path_it_comes_from_the_installer(tmp_path):
 def test_every_requirement_has_a_pin_that_meets_it():
     pins = dict(re.findall(r"^([\w-]+)==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
     lines = subprocess.check_output(
-        [sys.executable, ROOT / "scripts/requirements.py", "train", "cuda", "dev"], text=True
+        [sys.executable, ROOT / "scripts/requirements.py", "train", "cuda", "call-cuda", "dev"], text=True
     )
     for requirement in map(Requirement, lines.splitlines()):
         assert pins.get(requirement.name, "0") in requirement.specifier & ">0", "run scripts/pin"

@@ -67,6 +67,13 @@ def test_a_scored_run_gives_the_commands_tables_and_report(tmp_path, strata):
         assert any(fnmatch(name, pattern) for name in published)
 
 
+def test_a_faulty_truth_stops_the_run_before_any_calling(tmp_path):
+    (tmp_path / "truth.vcf").write_text((DATA / "truth.vcf").read_text().replace("chr", "").replace("plasmid", "p"))
+    run = pipeline(tmp_path, "--bam", BAM, "--ref", REF, "--truth", "truth.vcf", *TRUTH[2:])
+    assert run.status == 1 and run.tasks == run.named("PLAN")
+    assert "truth.vcf: is on a different reference" in run.console
+
+
 def test_the_benchmark_workflow_scores_the_named_sample(tmp_path, family):
     run = pipeline(tmp_path, *family, "--sample", "the child")
     assert run.status == 0, run.console

@@ -13,7 +13,6 @@ import pytest
 import samples
 from conftest import ROOT
 from delune import __version__
-from delune.files import cache_folder
 from pipelines import (
     TRUTH,
     command_records,
@@ -38,19 +37,13 @@ LIBRARIES = {
     "merge": set(),
     "report": {"minijinja"},
     "benchmark": set(),
+    "call": {"onnxruntime", "whatshap", "minijinja"},
 }
 SEALED = ["--user", "54321:54321", "--read-only", "--network", "none"]
 
 
 def image(stage):
     return f"delune.invalid/delune-{stage}:{__version__}"
-
-
-def warm():
-    """A config that lends PLAN this machine's kernels, to save compiling them in every test."""
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    options = f"--volume={cache_folder()}:/cache --env=DELUNE_CACHE=/cache"
-    return f"process {{ withLabel: plan {{ containerOptions = '{options}' }} }}\n"
 
 
 def test_a_fresh_copy_builds_what_is_missing_and_runs_sealed_as_any_user(tmp_path):
@@ -66,7 +59,7 @@ def test_a_fresh_copy_builds_what_is_missing_and_runs_sealed_as_any_user(tmp_pat
     summary = tmp_path / "results/simulated/simulated.summary.csv"
     assert summary.read_text() == (tmp_path / "command/calls.summary.csv").read_text()
     assert f"Building {image('report')}" in run.console
-    assert {task["container"] for task in run.tasks} == set(map(image, LIBRARIES))
+    assert {task["container"] for task in run.tasks} == set(map(image, LIBRARIES.keys() - {"call"}))
 
 
 def test_each_image_holds_its_own_libraries_at_their_pins():
@@ -90,7 +83,16 @@ def test_the_training_image_loads_its_libraries_sealed(tmp_path):
     subprocess.run(command, check=True)
 
 
-@pytest.mark.parametrize("options", [[], ["-profile", "docker"], ["--split_inputs"]], ids=["local", "docker", "split"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["-profile", "docker"],
+        ["-profile", "docker", "--chunk_size", "1e6"],
+        ["--split_inputs", "--chunk_size", "1e6"],
+    ],
+    ids=["whole", "docker", "stages", "split"],
+)
 def test_odd_names_stay_text(tmp_path, options):
     odd, name = """it's "a"; b *""", """-it's "a"; $(touch hit) *"""
     (folder := tmp_path / odd).mkdir()
@@ -104,7 +106,7 @@ def test_odd_names_stay_text(tmp_path, options):
     ref = samples.write_fasta(folder / f"{odd}.fa", contigs)
     for decoy in (f"{odd[:-1]}1.bam", f"{odd[:-1]}x.fa"):  # What the names would match as patterns.
         (folder / decoy).write_text("another file")
-    run = pipeline(tmp_path, *options, "--bam", bam, "--ref", ref, "--outdir", folder / odd, config=warm())
+    run = pipeline(tmp_path, *options, "--bam", bam, "--ref", ref, "--outdir", folder / odd)
     assert run.status == 0, run.console
     (vcf,) = (folder / odd).glob("*/*.vcf.gz")
     assert records(vcf) == command_records(tmp_path, bam=bam, ref=ref)
@@ -140,7 +142,7 @@ def staged_as_on_batch(folder, bam, ref, chunks):
     options = ["-profile", "docker", "--bam", bam, "--ref", ref, "--sample", "x", "--chunk_size", "1", "--split_inputs"]
     assert "no such file" in pipeline(folder / "linked", *options, env=env).console
 
-    config = f"process.stageInMode = 'copy'\nprocess.scratch = '{folder}/scratch'\n{warm()}"
+    config = f"process.stageInMode = 'copy'\nprocess.scratch = '{folder}/scratch'"
     run = pipeline(folder, *options, config=config, env=env)
     assert run.records("x") == command_records(folder, "--sample", "x", bam=bam, ref=ref)
     assert len(run.named("PILEUP")) == chunks

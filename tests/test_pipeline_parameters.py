@@ -57,6 +57,8 @@ def test_help_lists_every_parameter(tmp_path, env):
         (["--chunk_size", "5Mb"], {}, "--chunk_size must be a whole number, not '5Mb'."),
         (["--min_af", "8"], STRICT, "--min_af must be from 0 to 1, not 8."),
         (["--coverages", "10"], {}, "--coverages is for scoring the calls. Give a truth set with --truth."),
+        (["--input", "samples.csv"], {}, "--bam is for one sample, and --input for many."),
+        (["--workflow", "train", "--gvcf"], {}, "--gvcf is for --workflow call."),
         (["--vcf", "calls.vcf"], {}, "--vcf is for --workflow benchmark."),
         (["--sample"], {}, "--sample needs a value."),
         (["--bam", "absent.bam"], STRICT, "absent.bam: no such file. Check the path given to --bam."),

@@ -47,7 +47,7 @@ workflow STAGES {
     PHASE(plans.join(PILEUP.out.snps), code)
     FULL_ALIGNMENT(plans.join(PILEUP.out.evidence).join(PHASE.out.phasing), code)
     MERGE(gathered(FULL_ALIGNMENT.out.records.mix(PILEUP.out.records)).join(planned.map { run -> [run.meta, run.plan] + run.reference }), code)
-    HAPLOTAG(MERGE.out.tags.join(planned.map { run -> [run.meta, run.bam, run.index] + run.reference }), code)
+    HAPLOTAG(MERGE.out.tags.join(planned.map { run -> [run.meta, run.plan, run.bam, run.index] + run.reference }), code)
     MERGE.out.summary.filter { meta, _summary -> meta.role == 'calls' }.subscribe { _meta, summary -> log.info(summary.text.trim()) }
 
     calls = MERGE.out.first_stage
