@@ -1,7 +1,8 @@
 #!/usr/bin/env nextflow
 
-include { ROWS ; samplesToCall } from './workflows/samples'
+include { ROWS ; samplesToCall ; sampleToTrainOn ; trainingFiles ; trainingOptions } from './workflows/samples'
 include { CALL } from './workflows/call'
+include { TRAIN } from './workflows/train'
 include { BENCHMARK } from './workflows/benchmark'
 include { REPORTING } from './workflows/reporting'
 include { help ; checkedParameters ; checkCombination } from './workflows/parameters'
@@ -15,7 +16,7 @@ workflow {
     }
     def given = checkedParameters(params)
     checkCombination(given)
-    def truth = truthOf(given)
+    def truth = given.workflow == 'train' ? [] : truthOf(given)
     def cache = cacheFolder()
     def code = codeDigest()
     def run = workflow
@@ -31,6 +32,10 @@ workflow {
         calls = CALL.out.calls
         findings = CALL.out.findings
         records = CALL.out.records
+    }
+    if (given.workflow == 'train') {
+        def samples = ROWS(given, code).map { rows -> rows.collect { row -> sampleToTrainOn(row) } }
+        TRAIN(samples, trainingFiles(given), trainingOptions(given), cache, code)
     }
     if (truth) {
         findings = findings.mix(BENCHMARK(calls, truth, referenceOf(given), given.subMap(['benchmark_engine', 'truth_sample']), cache, code))

@@ -1,5 +1,6 @@
 """The pipeline under a real Docker engine."""
 
+import json
 import os
 import re
 import shlex
@@ -14,6 +15,8 @@ import samples
 from conftest import ROOT
 from delune import __version__
 from pipelines import (
+    BAM,
+    REF,
     TRUTH,
     command_records,
     copy_project,
@@ -74,13 +77,16 @@ def test_each_image_holds_its_own_libraries_at_their_pins():
 
 
 @pytest.mark.heavy
-def test_the_training_image_loads_its_libraries_sealed(tmp_path):
-    subprocess.run([ROOT / "containers/build", "train"], check=True)
-    code = "import tf2onnx, mappy, delune.training.train"
-    tmp_path.chmod(0o777)  # It stands for a task's folder, which TensorFlow needs to write in.
-    command = ["docker", "run", "--rm", *SEALED, "--volume", f"{tmp_path}:/task", "--workdir", "/task"]
-    command += ["--volume", f"{ROOT}/bin:/code:ro", "--env", "PYTHONPATH=/code", image("train"), "python3", "-c", code]
-    subprocess.run(command, check=True)
+def test_a_model_trained_from_a_samplesheet_calls(tmp_path):
+    (tmp_path / "samples.csv").write_text(f"sample,bam,ref,truth,confident\none,{BAM},{REF},{TRUTH[1]},{TRUTH[3]}\n")
+    sizes = ["--simulated_bases", "80000", "--planted_bases", "20000", "--subsamples", "2", "--epochs", "1"]
+    options = ["--workflow", "train", "--input", "samples.csv", "--model_name", "it's mine", *sizes]
+    run = pipeline(tmp_path, "-profile", "docker", *options)
+    assert run.status == 0, run.console
+    assert {task["container"] for task in run.tasks} == {image("plan"), image("train")}
+    assert json.loads((tmp_path / "results/model/model.json").read_text())["name"] == "it's mine"
+    assert (tmp_path / "results/model/report.html").is_file()
+    assert len(command_records(tmp_path, "--model", tmp_path / "results/model")) > 80
 
 
 @pytest.mark.parametrize(

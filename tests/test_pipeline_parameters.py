@@ -10,6 +10,7 @@ import pytest
 from conftest import ROOT
 from delune import __version__
 from delune.cli.call_options import add_call_options
+from delune.cli.train_options import add_train_options
 from pipelines import BAM, REF, STRICT, environment, finished, needs_nextflow, pipeline
 
 SCHEMA = json.loads((ROOT / "nextflow_schema.json").read_text())
@@ -26,8 +27,13 @@ def test_the_schema_is_valid_and_complete():
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
     assert [part["$ref"] for part in SCHEMA["allOf"]] == [f"#/$defs/{name}" for name in SCHEMA["$defs"]]
     assert all(rule["description"] for rule in RULES.values())
-    add_call_options(parser := argparse.ArgumentParser())
-    assert vars(parser.parse_args(["--bam", "b", "--ref", "r"])).keys() <= RULES.keys()
+
+
+@pytest.mark.parametrize(("add", "group"), [(add_call_options, "calling"), (add_train_options, "training")])
+def test_the_pipeline_has_every_option_of_the_command(add, group):
+    add(parser := argparse.ArgumentParser())
+    options = vars(parser.parse_args(["--bam", "b", "--ref", "r"])).keys()
+    assert SCHEMA["$defs"][group]["properties"].keys() <= options <= RULES.keys()
 
 
 @needs_nextflow

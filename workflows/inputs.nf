@@ -50,7 +50,7 @@ def referenceOf(given) {
 // A folder is staged file by file, so that -resume sees a model that was trained again in place.
 // Any other model is a name, with no files.
 def modelFiles(name, folder) {
-    if (name == null || name in projectDir.resolve('models').list() || !folder.isDirectory()) {
+    if (name in projectDir.resolve('models').list() || !folder.isDirectory()) {
         return []
     }
     return folder.listFiles().findAll { path -> path.isFile() }.sort()

@@ -4,7 +4,7 @@ def groups() {
     return new groovy.json.JsonSlurper().parseText(projectDir.resolve('nextflow_schema.json').text)['$defs']
 }
 
-// A parameter in the group `calling` reaches the first task under its own name, with no further wiring.
+// A parameter in the group `calling` or `training` reaches the first task under its own name.
 def namesIn(group) {
     return groups()[group]['properties'].keySet().toList()
 }
@@ -100,10 +100,11 @@ def checkCombination(given) {
             error("--${name} is for --workflow ${other}. Add that, or leave --${name} out.")
         }
     }
-    ['bam', 'sample', 'truth', 'confident'].findAll { name -> given.input && given[name] }.each { name ->
+    def training = given.workflow == 'train'
+    (['bam', 'sample'] + (training ? [] : ['truth'])).findAll { name -> given.input && given[name] }.each { name ->
         error("--${name} is for one sample, and --input for many. Give only one of them.")
     }
-    scoring.findAll { name -> given[name] && !given.truth }.each { name ->
+    scoring.findAll { name -> given[name] && !given.truth && !training }.each { name ->
         error("--${name} is for scoring the calls. Give a truth set with --truth.")
     }
     if (given.low_complexity && given.benchmark_engine == 'happy') {

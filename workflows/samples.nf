@@ -13,8 +13,7 @@ workflow ROWS {
     code
 
     main:
-    def base = given + inputFiles(given, ['bam', 'ref'] + filesIn('calling') + truthNames())
-    base.model_files = modelFiles(given.model, given.model ? file(given.model, glob: false) : null)
+    def base = given + inputFiles(given, ['bam', 'ref'] + filesIn('calling') + truthNames()) + [model_files: givenModelFiles(given)]
     rows = null
     if (given.input) {
         def sheet = inputFile(given, 'input')
@@ -32,6 +31,10 @@ workflow ROWS {
 
     emit:
     rows // one list of them all
+}
+
+def givenModelFiles(given) {
+    return given.model ? modelFiles(given.model, file(given.model, glob: false)) : []
 }
 
 def located(cells, sheet) {
@@ -69,4 +72,14 @@ def sampleToTrainOn(row) {
     }
     def paths = ['bam', 'ref', 'truth', 'confident', 'regions'].collectEntries { name -> [name, row[name] ?: []] }
     return row.subMap(['sample', 'platform']) + paths + [index: readsIndex(row.bam), ref_indexes: fastaIndexes(row.ref)]
+}
+
+def trainingFiles(given) {
+    def genome = inputFile(given, 'genome')
+    def model = [model: givenModelFiles(given), bundled: projectDir.resolve('models')]
+    return [genome: genome, genome_indexes: fastaIndexes(genome), held_out: inputFile(given, 'held_out')] + model
+}
+
+def trainingOptions(given) {
+    return given.subMap(namesIn('training') - filesIn('training')) + [model: givenModelFiles(given) ? null : given.model]
 }
