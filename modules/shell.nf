@@ -27,3 +27,8 @@ def strataTable(names, beds) {
     def fields = [names, beds.toList()].transpose().collect { name, bed -> "${quote(name)} ${bed.toStringEscape()}" }
     return names ? "printf '%s\\t%s\\n' ${fields.join(' ')} > strata.tsv" : ''
 }
+
+// The command that links staged files into folders. Each was staged in a folder of its own, since names may repeat.
+def linkSources(folders, files) {
+    return [folders, files.toList()].transpose().collect { folder, path -> "mkdir -p ${folder}; ln -s ${quote('../../' + path.toString())} ${folder}/" }.join('; ')
+}
