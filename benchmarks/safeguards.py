@@ -1,0 +1,56 @@
+"""What the safeguards remove and what they cost: on a hostile genome, on awkward samples, and on real reads."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from awkward_samples import awkward
+from hostile_genome import hostile
+from made_samples import PLATFORMS, call, prepared, score
+
+from delune.genome.regions import read_bed
+
+REAL = {
+    "hg002_ont_r10_chr20_5M": "ont_r10",
+    "hg002_ont_r9_chr20_59M": "ont_r10",
+    "hg002_hifi_revio_chr20_9M": "hifi",
+    "hg001_illumina_chr21_16M": "illumina",
+}
+
+
+def print_table(title: str, counts: dict[str, Counter[str]]) -> None:
+    print(f"\n| {title} | false, off | false, on | true, off | true, lost | missed, off |\n" + "|---" * 6 + "|")
+    for name, row in [*sorted(counts.items()), ("all", sum(counts.values(), Counter[str]()))]:
+        cells = [f"{row[event]:,}" for event in ("false", "left", "true", "lost", "missed")]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of real read sets")
+    parser.add_argument("work", type=Path, help="keeps the simulated reads for the next run, and lists each error")
+    parser.add_argument(
+        "--samples", nargs="+", choices=("hostile", "awkward", "real"), default=["hostile", "awkward", "real"]
+    )
+    parser.add_argument("--platforms", nargs="+", choices=PLATFORMS, default=list(PLATFORMS))
+    parser.add_argument("--seed", type=int, default=2, help="the thresholds were chosen on seed 1")
+    arguments = parser.parse_args()
+    for build in (build for build in (hostile, awkward) if build.__name__ in arguments.samples):
+        for platform in arguments.platforms:
+            folder = prepared(arguments.work, arguments.data, platform, arguments.seed, build)
+            calls = call(folder / "reads.bam", folder / "ref.fa", folder / "calls.vcf.gz", "--model", platform)
+            counts = score(calls, folder / "truth.vcf", folder / "ref.fa", folder / "classes.bed")
+            print_table(f"{build.__name__}, {platform}", counts)
+    if "real" in arguments.samples:
+        counts = {}
+        for name, model in REAL.items():
+            source, folder = arguments.data / name, arguments.work / name
+            folder.mkdir(parents=True, exist_ok=True)
+            calls = call(source / "reads.bam", source / "ref.fa.gz", folder / "calls.vcf.gz", "--model", model)
+            confident = read_bed(source / "confident.bed")
+            (counts[name],) = score(calls, source / "truth.vcf.gz", source / "ref.fa.gz", None, confident).values()
+        print_table("real reads", counts)
+
+
+if __name__ == "__main__":
+    main()

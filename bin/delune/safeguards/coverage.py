@@ -1,0 +1,119 @@
+"""The safeguards that go by depth: LowMQ, HighDepth, and the haplotypes that only depth reveals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from delune.genome.regions import union
+from delune.genome.sequence import BASE_INDEX
+from delune.reads.batch import Reads
+from delune.reads.counts import Counts, depths
+from delune.safeguards.read_ends import points_near
+
+LOW_MAPPING_QUALITY = 10
+_STEP = 50  # Depth is sampled.
+_MIN_SURROUNDINGS, _MIN_USUAL_DEPTH = 20_000, 10
+_EVEN_SHARE, _EVEN_BAND = 0.6, 0.4  # Even coverage has that share of its bases within that share of its median.
+_HIGH, _RAISED = 3, 1.5  # times the usual depth
+_EDGE = 200  # Depth rises over about a short read's length.
+_MAX_GAP, _MIN_SNPS, _MIN_DENSITY = 1000, 4, 2.5 / 1000
+_WHOLE_SAMPLE = (0.75, 1.4)  # times the usual depth
+_MIN_DEVIATIONS = 4
+_MAX_ERRORS = 0.08  # reads that show the reference by mistake, for each that shows a homozygous allele
+
+
+class Coverage(NamedTuple):
+    depths: np.ndarray  # at every _STEP
+    sequenced: np.ndarray  # a mask of those where the reference is not N
+    usual: float
+
+
+def doubtfully_mapped(reads: Reads) -> tuple[np.ndarray, np.ndarray]:
+    """The (n, 2) spans of the alignments of low mapping quality that were dropped, and of those that were kept."""
+    low = reads.mapping_qualities < LOW_MAPPING_QUALITY
+    return reads.poorly_mapped, np.column_stack([reads.begins[low], np.maximum(reads.begins[low], reads.ends[low])])
+
+
+def low_mapping_quality(counts: Counts, dropped: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The spans in which most reads are among those of `doubtfully_mapped`."""
+    size = len(counts.reference)
+    middles = np.arange(0, size if len(dropped) + len(kept) else 0, _STEP) + _STEP // 2
+    middles = middles.clip(max=size - 1)
+    unused, used = (_spans_over(spans, middles) for spans in (dropped, kept))
+    low = unused + used > 0
+    low[low] = 2 * (unused + used)[low] > depths(counts, middles[low]) + unused[low]
+    return (_runs(low) * _STEP).clip(max=size)
+
+
+def _spans_over(spans: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    begun, ended = (np.searchsorted(edges, positions, "right") for edges in np.sort(spans, axis=0).T)
+    return begun - ended
+
+
+def _runs(mask: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def even_coverage(counts: Counts) -> Coverage | None:
+    """None where depth says nothing: on targeted data, at low depth, and on a short contig."""
+    sequenced = BASE_INDEX[counts.reference[::_STEP]] < 4
+    if sequenced.sum() * _STEP < _MIN_SURROUNDINGS:
+        return None
+    sampled = depths(counts, np.arange(0, len(counts.reference), _STEP))
+    usual = float(np.median(sampled[sequenced]))
+    even = np.mean(np.abs(sampled[sequenced] - usual) <= _EVEN_BAND * usual) >= _EVEN_SHARE
+    return Coverage(sampled, sequenced, usual) if even and usual >= _MIN_USUAL_DEPTH else None
+
+
+def high_depth(coverage: Coverage, clips: list[np.ndarray], extra: np.ndarray) -> np.ndarray:
+    """Deep spans whose surplus comes from elsewhere: it is clipped at an edge, or much of it is in the `extra` spans.
+
+    That spares targets that were enriched over an even background, as in adaptive sampling.
+    """
+    raised, spans = _runs(coverage.depths >= _RAISED * coverage.usual), []
+    deep = np.flatnonzero(coverage.depths >= _HIGH * coverage.usual)
+    for first, last in raised[np.unique(np.searchsorted(raised[:, 0], deep, "right")) - 1].tolist():
+        inside, span = coverage.depths[first:last], np.array([first - 1, last]) * _STEP
+        clipped = max(points_near(points, edge, _EDGE) for points, edge in zip(clips, span))
+        foreign = clipped >= coverage.usual / 2 or 2 * np.diff(extra.clip(*span)).sum() >= span[1] - span[0]
+        if foreign and inside.mean() >= (_HIGH + _RAISED) / 2 * coverage.usual:
+            spans.append(span)
+    return union(np.array(spans, np.int64).clip(0))
+
+
+def surplus_alleles(coverage: Coverage, references: np.ndarray, carriers: np.ndarray) -> np.ndarray:
+    """A mask of the sites where the reference allele has the usual depth, and another several times as much."""
+    least, most = np.array(_WHOLE_SAMPLE) * coverage.usual
+    beyond_errors = references >= _MAX_ERRORS * carriers
+    return (references >= least) & (references <= most) & (carriers >= _HIGH * references) & beyond_errors
+
+
+def surplus_haplotypes(
+    coverage: Coverage, positions: np.ndarray, references: np.ndarray, carriers: np.ndarray, linked: np.ndarray
+) -> np.ndarray:
+    """Spans of dense SNPs whose reference alleles alone have the usual depth, so that the rest is a surplus.
+
+    Short reads seldom link a paralogue's differences to a heterozygous SNP, so for them this is the main evidence.
+    """
+    least, most = np.array(_WHOLE_SAMPLE) * coverage.usual
+    heavy = np.flatnonzero((references >= least) & (references + carriers >= coverage.usual))
+    sums, spans = np.cumsum(coverage.depths[coverage.sequenced]), []
+    for first, last in heavy[clusters(positions[heavy], _MAX_GAP, _MIN_SNPS)].tolist():
+        start, end, snps = positions[first], positions[last] + 1, slice(first, last + 1)
+        if linked[snps].sum() < _MIN_SNPS or last - first < _MIN_DENSITY * (end - start):
+            continue
+        inside = coverage.depths[start // _STEP : end // _STEP + 1]
+        own = inside.mean() * np.median(references[snps] / (references + carriers)[snps])
+        # Depth varies by chance, and more over short spans and with long reads. The window shows how much. Its lower
+        # half is used, which duplications do not widen. One haplotype has half the mean and half the variance.
+        size = min(len(inside), len(sums) // 10)
+        low, middle = np.percentile((sums[size:] - sums[:-size]) / size, [16, 50])
+        if max(least, middle / 2 + _MIN_DEVIATIONS * (middle - low) / np.sqrt(2)) <= own <= most:
+            spans.append((start, end))
+    return np.array(spans, np.int64).reshape(-1, 2)
+
+
+def clusters(positions: np.ndarray, gap: int, least: int) -> np.ndarray:
+    """(n, 2): the first and last index of each run of at least `least` sorted positions, `gap` apart at most."""
+    runs = _runs(np.diff(positions) <= gap)
+    return runs[runs[:, 1] - runs[:, 0] + 1 >= least]

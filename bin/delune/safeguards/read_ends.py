@@ -1,0 +1,80 @@
+"""Where alignments stop, and the Breakpoint safeguard: an allele that only reads on the point of stopping show."""
+
+import numpy as np
+
+from delune.genome.sequence import BASE_LETTER
+from delune.kernel import kernel
+from delune.reads.batch import DELETION, INSERTION, MATCH, Reads, read_length, reference_length
+from delune.reads.counts import FORWARD, LENGTH, REVERSE, SEQUENCE
+
+NEAR = 30  # An aligner overruns a breakpoint by less than this, and a primer is no longer.
+_MIN_CLIP = 5
+_MIN_CLIPPED_READS = 3
+_MAX_RUNNING_ON = 0.1  # of the reads with the allele
+_MIN_CONTRAST = 5  # reads without the allele that run on
+
+
+def clip_points(reads: Reads) -> tuple[np.ndarray, np.ndarray]:
+    """The positions at which alignments are clipped on their left, and on their right."""
+    return reads.starts[reads.clips[:, 0] >= _MIN_CLIP], reads.ends[reads.clips[:, 1] >= _MIN_CLIP]
+
+
+def points_near(points: np.ndarray, positions: np.ndarray, reach: int) -> np.ndarray:
+    """How many of the sorted `points` lie within `reach` of each position."""
+    return np.searchsorted(points, positions + reach, "right") - np.searchsorted(points, positions - reach)
+
+
+@kernel
+def count_stops(reads: Reads, positions: np.ndarray, alleles: np.ndarray, stops: np.ndarray) -> None:
+    """Add to `stops` (site, left or right, strand, has the allele) the reads that stop within NEAR of a site."""
+    first = 0
+    for read in range(len(reads.starts)):
+        start, end = reads.starts[read], reads.ends[read]
+        while first < len(positions) and positions[first] < start:
+            first += 1
+        while first > 0 and positions[first - 1] >= start:  # Cutting primers leaves the starts only nearly sorted.
+            first -= 1
+        for site in range(first, len(positions)):
+            position = positions[site]
+            if position >= end:
+                break
+            left, right = position < start + NEAR, position >= end - NEAR
+            if (left or right) and position >= reads.begins[read]:
+                shown = int(_shows(reads, read, position, alleles[site, LENGTH], alleles[site, SEQUENCE]))
+                stops[site, 0, reads.reverse[read], shown] += left
+                stops[site, 1, reads.reverse[read], shown] += right
+
+
+@kernel
+def _shows(reads: Reads, read: int, site: int, length: int, base: int) -> bool:
+    """Whether a read has this SNP or, after `site`, an indel of this length."""
+    operations, bounds = reads.cigars
+    position, offset = reads.starts[read], reads.bases.offsets[read]
+    for at in range(bounds[read], bounds[read + 1]):
+        operation = operations[at]
+        if length and position == site + 1 and operation == abs(length) << 3 | (INSERTION if length > 0 else DELETION):
+            return True
+        following = position + reference_length(operation)
+        if following > site + (length != 0):
+            matched = length == 0 and operation & 7 == MATCH
+            return matched and reads.bases.values[offset + site - position] == BASE_LETTER[base]
+        position, offset = following, offset + read_length(operation)
+    return False
+
+
+def at_breakpoints(
+    positions: np.ndarray, alleles: np.ndarray, depth: np.ndarray, stops: np.ndarray, clips: list[np.ndarray]
+) -> np.ndarray:
+    """A mask of the sites. Reads that stop too short to be clipped count with those that are.
+
+    Most other reads must run on. At the end of an amplicon or a contig they do not, and in tiled amplicons those that
+    do have the allele too.
+    """
+    carriers = (alleles[:, FORWARD] + alleles[:, REVERSE])[:, None]
+    others, stopping = depth[:, None] - carriers, stops.sum(axis=2)
+    clipped = np.column_stack([points_near(points, positions, NEAR) for points in clips])
+    return (
+        (clipped >= np.maximum(_MIN_CLIPPED_READS, carriers / 2))
+        & (carriers - stopping[:, :, 1] <= _MAX_RUNNING_ON * carriers)
+        & (others - stopping[:, :, 0] >= np.maximum(_MIN_CONTRAST, others / 2))
+    ).any(axis=1)

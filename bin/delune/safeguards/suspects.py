@@ -1,0 +1,102 @@
+"""All the safeguards over one window: from its reads to the suspect spans under each FILTER."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from delune.genome.regions import overlapping, union
+from delune.genome.sequence import BASES, decode
+from delune.models.seam import Pileup
+from delune.reads.alleles import top_alleles
+from delune.reads.counts import ALIGNED, FORWARD, LENGTH, REVERSE, SEQUENCE
+from delune.reads.sampling import sample_rows
+from delune.reads.snps import SnpReads, snp_reads
+from delune.safeguards import coverage, read_ends, strands
+from delune.safeguards.linkage import link
+from delune.variants.sites import Site
+
+_OF_ONE_ALLELE = ("Breakpoint", "StrandBias")
+_MIN_SPLIT_READS, _MIN_SPLIT_SHARE = 4, 0.1  # for the rarer allele of a SNP that divides the reads
+_DOUBTFUL_STRANDS = 0.01
+_MAX_STOPPING = 0.45
+_MAX_GAP, _MIN_SNPS, _PADDING = 2000, 2, 50
+
+
+class _Seen(NamedTuple):
+    """What one pass over the reads gathers."""
+
+    stops: np.ndarray
+    clips: list[np.ndarray]  # sorted, for each side
+    dropped: np.ndarray
+    kept: np.ndarray
+    snps: SnpReads
+    read_length: float
+
+
+def find_suspects(pileup: Pileup) -> dict[str, np.ndarray]:
+    """For each FILTER that applies, sorted and disjoint (n, 2) spans. No network has a say in them."""
+    counts, positions = pileup.counts, pileup.candidates
+    alleles = np.ascontiguousarray(top_alleles(counts, positions)[:, 0])
+    table = counts.table[positions]
+    depth = table[:, :, ALIGNED]
+    carriers, matches = alleles[:, FORWARD] + alleles[:, REVERSE], depth.sum(axis=1) - table[:, :, :4].sum(axis=(1, 2))
+    needed = np.maximum(_MIN_SPLIT_READS, _MIN_SPLIT_SHARE * (carriers + matches))
+    # Errors of one strand would look linked to one another.
+    split = (alleles[:, LENGTH] == 0) & (np.minimum(carriers, matches) >= needed)
+    split &= strands.one_strand_chances(counts.reference, positions, alleles, depth) > _DOUBTFUL_STRANDS
+    seen = _look(pileup, alleles, split)
+
+    # A read that stops beside a site may show a primer there, so its lack of the allele is no evidence.
+    lacking = seen.stops[..., 0]
+    running_on = np.maximum(depth - lacking.sum(axis=1), alleles[:, [FORWARD, REVERSE]]).astype(depth.dtype)
+    biased = strands.one_strand_chances(counts.reference, positions, alleles, running_on) <= strands.MAX_CHANCE
+    broken = read_ends.at_breakpoints(positions, alleles, depth.sum(axis=1), seen.stops, seen.clips)
+    usable = (lacking.sum(axis=2).max(axis=1) <= _MAX_STOPPING * matches)[split]
+    rows = usable[seen.snps.snps]
+    linked, extra = link(SnpReads(seen.snps.positions, *(c[rows] for c in seen.snps[1:])), int(seen.read_length / 10))
+
+    places = seen.snps.positions[extra]
+    extras = places[coverage.clusters(places, _MAX_GAP, _MIN_SNPS)] + np.array([0, 1])
+    suspects = {
+        "LowMQ": coverage.low_mapping_quality(counts, seen.dropped, seen.kept),
+        "Breakpoint": _single(positions[broken]),
+        "StrandBias": _single(positions[biased]),
+    }
+    if even := coverage.even_coverage(counts):
+        surplus = coverage.surplus_haplotypes(even, positions[split], matches[split], carriers[split], linked)
+        extras = union(np.concatenate([extras, surplus]))
+        deep = _single(positions[coverage.surplus_alleles(even, matches, carriers)])
+        suspects["HighDepth"] = union(np.concatenate([deep, coverage.high_depth(even, seen.clips, extras)]))
+    suspects["ExtraHaplotype"] = union((extras + np.array([-_PADDING, _PADDING])).clip(0))
+    return {reason: spans for reason, spans in suspects.items() if len(spans)}
+
+
+def still_suspect(suspects: dict[str, np.ndarray], variants: Sequence[Site]) -> dict[str, np.ndarray]:
+    """Doubt about an allele ends when the second stage calls nothing there. Doubt about a stretch does not."""
+    called = union(np.array([(site.start, site.start + len(site.alleles[0])) for site in variants], np.int64))
+    return {
+        reason: spans[overlapping(called, *spans.T)] if reason in _OF_ONE_ALLELE else spans
+        for reason, spans in suspects.items()
+    }
+
+
+def _single(positions: np.ndarray) -> np.ndarray:
+    return np.column_stack([positions, positions + 1])
+
+
+def _look(pileup: Pileup, alleles: np.ndarray, split: np.ndarray) -> _Seen:
+    positions = pileup.candidates[split]
+    letters = (BASES[base] for base in alleles[split, SEQUENCE].tolist())
+    snps = list(zip(positions.tolist(), decode(pileup.counts.reference[positions]), letters))
+    stops, found, rows = np.zeros((len(alleles), 2, 2, 2), np.int64), [], np.empty((4, 0), np.int64)
+    alignments = bases = 0
+    for reads in pileup.batches:
+        read_ends.count_stops(reads, pileup.candidates, alleles, stops)
+        found.append((*read_ends.clip_points(reads), *coverage.doubtfully_mapped(reads)))
+        rows = np.hstack([rows, snp_reads([reads], snps)[1:]])
+        rows = rows[:, sample_rows(rows[0], rows[1], rows[2])[0]]
+        alignments, bases = alignments + len(reads.starts), bases + int((reads.ends - reads.starts).sum())
+    left, right, dropped, kept = map(np.concatenate, zip(*found))
+    clips = [np.sort(left), np.sort(right)]
+    return _Seen(stops, clips, dropped, kept, SnpReads(positions, *rows), bases / max(1, alignments))
