@@ -97,9 +97,9 @@ def _agree(neither: int, second: int, first: int, both: int) -> bool:
 
 @kernel
 def _third_haplotypes(rows: _Rows, relations: np.ndarray, far: int) -> np.ndarray:
-    """The SNPs that are divided and either end before their dividers do, as a paralogue's reads do, or lie between them.
+    """The divided SNPs that lie between their dividers, or whose reads end short of them, as a paralogue's do.
 
-    The latter must be linked to one like them far away, which a single repeat's SNPs are not.
+    The former must be linked to one like them far away, which a single repeat's SNPs are not.
     """
     positions, count = rows.positions, len(rows.positions)
     apart, between = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
@@ -118,7 +118,9 @@ def _third_haplotypes(rows: _Rows, relations: np.ndarray, far: int) -> np.ndarra
                 apart[snp], between[snp] = absent >= 2, dividers[0] < snp < dividers[found - 1]
                 break
     extra = np.zeros(count, np.bool_)
-    for snp in np.flatnonzero(apart | between):
+    for snp in range(count):
+        if not (apart[snp] or between[snp]):
+            continue
         for other in range(max(0, snp - _NEIGHBOURS), min(count, snp + _NEIGHBOURS + 1)):
             if relations[snp, _NEIGHBOURS + other - snp] == _LINKED and (apart[other] or between[other]):
                 extra[snp] |= abs(positions[other] - positions[snp]) >= (_MIN_DISTANCE if apart[snp] else far)

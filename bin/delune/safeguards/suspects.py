@@ -18,6 +18,7 @@ from delune.variants.sites import Site
 
 _OF_ONE_ALLELE = ("Breakpoint", "StrandBias")
 _MIN_SPLIT_READS, _MIN_SPLIT_SHARE = 4, 0.1  # for the rarer allele of a SNP that divides the reads
+_MIN_RIVAL_SHARE = 0.25  # for a second haplotype where there should be one
 _DOUBTFUL_STRANDS = 0.01
 _MAX_STOPPING = 0.45
 _MAX_GAP, _MIN_SNPS, _PADDING = 2000, 2, 50
@@ -34,8 +35,8 @@ class _Seen(NamedTuple):
     read_length: float
 
 
-def find_suspects(pileup: Pileup) -> dict[str, np.ndarray]:
-    """For each FILTER that applies, sorted and disjoint (n, 2) spans. No network has a say in them."""
+def find_suspects(pileup: Pileup, haploid: np.ndarray) -> dict[str, np.ndarray]:
+    """For each FILTER that applies, sorted and disjoint (n, 2) spans. `haploid` are such spans too."""
     counts, positions = pileup.counts, pileup.candidates
     alleles = np.ascontiguousarray(top_alleles(counts, positions)[:, 0])
     table = counts.table[positions]
@@ -68,7 +69,10 @@ def find_suspects(pileup: Pileup) -> dict[str, np.ndarray]:
         extras = union(np.concatenate([extras, surplus]))
         deep = _single(positions[coverage.surplus_alleles(even, matches, carriers)])
         suspects["HighDepth"] = union(np.concatenate([deep, coverage.high_depth(even, seen.clips, extras)]))
-    suspects["ExtraHaplotype"] = union((extras + np.array([-_PADDING, _PADDING])).clip(0))
+    rival = (np.minimum(carriers, matches) >= _MIN_RIVAL_SHARE * (carriers + matches))[split]
+    second = _single(positions[split][linked & rival])
+    extras = (extras + np.array([-_PADDING, _PADDING])).clip(0, len(counts.reference))
+    suspects["ExtraHaplotype"] = union(np.concatenate([extras, second[overlapping(haploid, *second.T)]]))
     return {reason: spans for reason, spans in suspects.items() if len(spans)}
 
 
