@@ -32,10 +32,10 @@ LEARNT = {
         "hg002_hifi_revio_chr11_1M": ("chr11", 1_300_000, 1_360_000),
     },
 }
-BRIEFLY = {"schedule": "cosine", "learning_rate": 0.002}
+BRIEFLY = {"simulated_bases": 2_600_000, "planted_bases": 1_000_000, "epochs": 4, "schedule": "cosine"}
 SETTINGS: dict[str, dict[str, Any]] = {
-    "clair3": {"simulated_bases": 1_200_000, "planted_bases": 600_000, "epochs": 3, "precision": "bfloat16", **BRIEFLY},
-    "clair": {"simulated_bases": 2_400_000, "planted_bases": 800_000, "epochs": 4, **BRIEFLY},
+    "clair3": BRIEFLY | {"full_alignment_epochs": 1, "precision": "bfloat16"},
+    "clair": BRIEFLY,
     "compact": {},
 }
 SHARES = (0, 0.1, 0.3, 0.6, 1)

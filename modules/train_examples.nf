@@ -1,4 +1,4 @@
-include { linkSources } from './train_sources'
+include { linkSources } from './shell'
 
 // Makes one chunk's examples. The first stage hands the second the reads that it planted or simulated, in `made`.
 process TRAIN_EXAMPLES {

@@ -1,4 +1,4 @@
-include { linkSources } from './train_sources'
+include { linkSources } from './shell'
 
 // Puts the model together, scores it on the held-out regions, and writes its card and report.
 process TRAIN_FINISH {

@@ -1,5 +1,4 @@
-include { flags ; quote } from './shell'
-include { linkSources } from './train_sources'
+include { flags ; quote ; linkSources } from './shell'
 
 // Checks the samples and their truth, holds regions out, and cuts the examples to be made into chunks.
 process TRAIN_PLAN {

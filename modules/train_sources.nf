@@ -1,7 +1,5 @@
 // Every training task finds a sample's files at the same relative paths, which the plan records.
 
-include { quote } from './shell'
-
 // A list of the folders that the files belong in, and a list of the files.
 def sourceFiles(samples) {
     def entries = samples.collectMany { sample ->
@@ -25,9 +23,4 @@ def sourceSheet(samples) {
         [sample.sample ?: 'sample', sample.platform ?: ''] + paths
     }
     return ([['sample', 'platform'] + kinds] + rows).collect { row -> row.collect { cell -> '"' + cell.replace('"', '""') + '"' }.join(',') }
-}
-
-// The command that links the staged files there. Each was staged in a folder of its own, since names may repeat.
-def linkSources(folders, files) {
-    return [folders, files.toList()].transpose().collect { folder, path -> "mkdir -p ${folder}; ln -s ${quote('../../' + path.toString())} ${folder}/" }.join('; ')
 }

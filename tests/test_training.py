@@ -51,10 +51,10 @@ def test_a_stopped_run_resumes_to_the_same_model_which_calls_unseen_reads(tmp_pa
     with pytest.raises(SystemExit, match="a model is already here"):
         train(tmp_path / "whole", **options)
 
-    def stopped(fitter, epoch, examples, real=fitting.Fitter._epoch):
+    def stopped(fitter, epoch, real=fitting.Fitter._epoch):
         if epoch == 3:
             raise KeyboardInterrupt
-        return real(fitter, epoch, examples)
+        return real(fitter, epoch)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
         patch.setattr(fitting.Fitter, "_epoch", stopped)

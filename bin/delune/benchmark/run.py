@@ -1,7 +1,6 @@
 """A whole benchmark: from the user's files to its tables and annotated VCF."""
 
 import logging
-import re
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from delune.benchmark.judging import Judgement
 from delune.benchmark.scores import EVERYWHERE, Score
 from delune.benchmark.tables import write_scores, write_thresholds
 from delune.benchmark.tally import Tally, scores_of, thresholds_of
+from delune.calling.samplesheet import safe_name
 from delune.errors import DeluneError
 from delune.files import refuse_overwriting, require_file, scratch_in
 from delune.genome.reference import Reference, indexed_reference, name_hint
@@ -50,7 +50,7 @@ def benchmark(inputs: Inputs, outdir: Path, sample: str | None = None, truth_sam
         confident = _confident(inputs, reference)
         repeats = _bed(inputs.low_complexity, "--low-complexity", reference) if inputs.low_complexity else None
         truth, calls = read_both(inputs.vcf, inputs.truth, reference, sample, truth_sample)
-        files = {suffix: outdir / f"{_file_name(sample or calls.sample)}.{suffix}" for suffix in SUFFIXES}
+        files = {suffix: outdir / f"{safe_name(sample or calls.sample)}.{suffix}" for suffix in SUFFIXES}
         refuse_overwriting(files.values(), [*astuple(inputs), *beds.values()])
         (work := scratch / ".outputs").mkdir()
 
@@ -75,10 +75,6 @@ def benchmark(inputs: Inputs, outdir: Path, sample: str | None = None, truth_sam
         for suffix, path in files.items():
             (work / suffix).replace(path)
     return Result(scores, files)
-
-
-def _file_name(sample: str) -> str:
-    return re.sub(r"^\.|[^\w.+-]", "_", sample)[:60] or "sample"
 
 
 def _bed(path: Path, option: str, reference: Reference) -> Regions:

@@ -47,6 +47,7 @@ def add_train_options(parser: argparse.ArgumentParser) -> None:
         ("planted_bases", bounded(int, 0, 10**10), "bases of the real reads to plant variants in"),
         ("subsamples", bounded(int, 0, 9), "lower coverages of each sample, down to 4x"),
         ("epochs", bounded(int, 1), "passes over the examples; the best is kept"),
+        ("full_alignment_epochs", bounded(int, 1), "the same for the second stage (default: --epochs)"),
         ("batch_size", bounded(int, 1), "examples in a step"),
         ("learning_rate", bounded(float, 0), "the highest of the schedule"),
         ("seed", bounded(int, 0, 2**32 - 1), "for every random choice"),

@@ -16,14 +16,14 @@ class Stage(NamedTuple):
     settings: dict[str, Any]  # as in model.json
     module: str  # of `delune.training`; it has `build_<network>`. Only fitting imports it, and with it Keras.
     examples: Callable[[View, Model, np.random.Generator], Iterator[Examples]]
-    batch_size: int
+    batch_size: int  # It grows with the data.
+    learning_rate: float
 
 
 class Architecture(NamedTuple):
     stages: dict[str, Stage]
     loss: str
     optimizer: str
-    learning_rate: float
     schedule: str
     epochs: int
     routing: Routing = Routing()
@@ -31,40 +31,21 @@ class Architecture(NamedTuple):
     max_real_bases: float = np.inf  # from each source with a truth set
 
 
+_COMPACT = {
+    "pileup": Stage({"network": "compact_pileup"}, "compact_networks", pileup_examples, 256, 4e-3),
+    "full_alignment": Stage({"network": "read_likelihood"}, "compact_networks", likelihood_examples, 64, 4e-3),
+}
+_CLAIR3 = {
+    "pileup": Stage({"network": "clair3_pileup"}, "clair3_networks", clair3_pileup_examples, 32, 4e-3),
+    "full_alignment": Stage(
+        {"network": "clair3_full_alignment", "rows": 89}, "clair3_networks", clair3_alignment_examples, 16, 1e-3
+    ),
+}
+_CLAIR = {"pileup": Stage({"network": "clair"}, "clair_network", clair_examples, 32, 1e-3)}
+_SHARES = Routing(var_pct_full=0.3, ref_pct_full=0.1, var_pct_phasing=0.7)
+
 ARCHITECTURES = {
-    "compact": Architecture(
-        {
-            "pileup": Stage({"network": "compact_pileup"}, "compact_networks", pileup_examples, 256),
-            "full_alignment": Stage({"network": "read_likelihood"}, "compact_networks", likelihood_examples, 64),
-        },
-        "cross_entropy",
-        "adamw",
-        4e-3,
-        "cosine",
-        12,
-        max_real_bases=20_000_000,
-    ),
-    "clair3": Architecture(
-        {
-            "pileup": Stage({"network": "clair3_pileup"}, "clair3_networks", clair3_pileup_examples, 64),
-            "full_alignment": Stage(
-                {"network": "clair3_full_alignment", "rows": 89}, "clair3_networks", clair3_alignment_examples, 32
-            ),
-        },
-        "focal",
-        "ranger",
-        1e-3,
-        "constant",
-        30,
-        Routing(var_pct_full=0.3, ref_pct_full=0.1, var_pct_phasing=0.7),
-    ),
-    "clair": Architecture(
-        {"pileup": Stage({"network": "clair"}, "clair_network", clair_examples, 64)},
-        "focal",
-        "adam",
-        1e-3,
-        "stepped",
-        30,
-        l2=1e-3,
-    ),
+    "compact": Architecture(_COMPACT, "cross_entropy", "adamw", "cosine", epochs=12, max_real_bases=20_000_000),
+    "clair3": Architecture(_CLAIR3, "focal", "ranger", "constant", epochs=30, routing=_SHARES),
+    "clair": Architecture(_CLAIR, "focal", "adam", "stepped", epochs=30, l2=1e-3),
 }

@@ -65,9 +65,10 @@ def _stages(model: Model) -> Table:
     rows = []
     for stage, record in model.training["stages"].items():
         best = min(record["epochs"], key=lambda each: each["validation_loss"])
-        sizes = [record["parameters"], *record["examples"].values(), record["batch_size"]]
+        sizes = [record["parameters"], *record["examples"].values(), record["batch_size"], record["learning_rate"]]
         rows.append([stage, *sizes, best["epoch"], best["validation_loss"]])
-    headings = ["stage", "parameters", "training examples", "validation examples", "batch", "best epoch", "its loss"]
+    headings = ["stage", "parameters", "training examples", "validation examples", "batch", "rate"]
+    headings += ["best epoch", "its loss"]
     return _table("Fitting", "Epoch 0 is the starting point.", headings, rows)
 
 

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from delune.errors import DeluneError
 from delune.training.export import export_onnx
+from delune.training.initial_weights import favour_the_site
 from delune.training.optimizers import LOSSES, OPTIMIZERS, SCHEDULES
 from delune.training.planning import TrainingPlan, load, save
 from delune.training.sharding import COUNTS, ROLES, TRAINING, VALIDATION
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 _MIN_EXAMPLES = {TRAINING: 100, VALIDATION: 5}
+_STEPS, _MAX_BATCH = 20_000, 512  # Batches grow, so that an epoch takes no more steps than this.
 
 
 def fit_stage(plan_folder: Path, stage: str, examples: Sequence[Path], checkpoints: Path, output: Path) -> None:
@@ -36,14 +38,17 @@ def fit_stage(plan_folder: Path, stage: str, examples: Sequence[Path], checkpoin
     network = build(plan, stage, plan.recipe.precision)
     if plan.transfer:
         _load_weights(network, plan_folder / "baseline" / f"{stage}.weights.npz", str(plan.baseline))
+    else:
+        favour_the_site(network)
     log.info("Fitting the %s network to %s examples.", stage, f"{counts[TRAINING]:,}")
-    fitter = Fitter(network, plan, plan.recipe.batch_size or plan.architecture.stages[stage].batch_size, shards)
-    weights, curve = fitter.fit(counts[TRAINING], checkpoints / f"{stage}.pickle")
+    fitter = Fitter(network, plan, stage, shards, counts[TRAINING])
+    weights, curve = fitter.fit(checkpoints / f"{stage}.pickle")
     network = build(plan, stage)
     network.set_weights(weights)
     export_onnx(network, output / f"{stage}.onnx")
     np.savez_compressed(output / f"{stage}.weights.npz", *weights)
-    record = {"parameters": network.count_params(), "batch_size": fitter.batch, "examples": counts, "epochs": curve}
+    record = {"parameters": network.count_params(), "examples": counts, "batch_size": fitter.batch}
+    record |= {"learning_rate": fitter.rate, "epochs": curve}
     (output / f"{stage}.curve.json").write_text(json.dumps(record))
 
 
@@ -82,17 +87,22 @@ def _load_weights(network: keras.Model, path: Path, name: str) -> None:
 
 
 class Fitter:
-    def __init__(self, network: keras.Model, plan: TrainingPlan, batch: int, shards: dict[str, list[Path]]) -> None:
-        self.network, self.recipe, self.batch, self.shards = network, plan.recipe, batch, shards
-        self.epochs, self.rate = plan.recipe.epochs or 1, plan.recipe.learning_rate or 0.0
+    def __init__(
+        self, network: keras.Model, plan: TrainingPlan, stage: str, shards: dict[str, list[Path]], examples: int
+    ) -> None:
+        recipe, usual = plan.recipe, plan.architecture.stages[stage]
+        self.network, self.recipe, self.shards, self.examples = network, recipe, shards, examples
+        self.epochs = (stage == "full_alignment" and recipe.full_alignment_epochs) or recipe.epochs or 1
+        self.rate = usual.learning_rate if recipe.learning_rate is None else recipe.learning_rate
+        self.batch = recipe.batch_size or min(max(usual.batch_size, examples // _STEPS), _MAX_BATCH)
         self.loss: Callable[[Any, Any], Any] = LOSSES[plan.architecture.loss]
         for weight in network.trainable_weights if plan.architecture.l2 else ():
             if weight.name != "bias":
-                weight.regularizer = keras.regularizers.L2(plan.architecture.l2 / 2 / batch)
+                weight.regularizer = keras.regularizers.L2(plan.architecture.l2 / 2 / self.batch)
         network.compile(OPTIMIZERS[plan.architecture.optimizer](self.rate), self.loss, jit_compile=False)
         network.optimizer.build(network.trainable_variables)
 
-    def fit(self, examples: int, checkpoint: Path) -> tuple[list[np.ndarray], list[dict[str, Any]]]:
+    def fit(self, checkpoint: Path) -> tuple[list[np.ndarray], list[dict[str, Any]]]:
         """The weights of the epoch that validates best, and each epoch's record. Epoch 0 is the starting point."""
         state = self.network.variables + self.network.optimizer.variables
         if checkpoint.exists():
@@ -104,8 +114,8 @@ class Fitter:
             best, curve = self.network.get_weights(), [{"epoch": 0, "validation_loss": self._validate()}]
         for epoch in range(len(curve), self.epochs + 1):
             started = time.monotonic()
-            training = self._epoch(epoch, examples)
-            speed, validation = round(examples / (time.monotonic() - started)), self._validate()
+            training = self._epoch(epoch)
+            speed, validation = round(self.examples / (time.monotonic() - started)), self._validate()
             if not np.isfinite(training + validation):
                 raise DeluneError(f"the fitting diverged in epoch {epoch}. Lower --learning-rate from {self.rate:g}.")
             if validation < min(each["validation_loss"] for each in curve):
@@ -116,13 +126,15 @@ class Fitter:
             log.info(message, epoch, self.epochs, training, validation, f"{speed:,}")
         return best, curve
 
-    def _epoch(self, epoch: int, examples: int) -> float:
+    def _epoch(self, epoch: int) -> float:
         schedule, rng = SCHEDULES[str(self.recipe.schedule)], np.random.default_rng([self.recipe.seed, epoch])
         done, total, weight = 0, 0.0, 0.0
-        with tqdm(desc=f"Epoch {epoch}", total=examples, leave=False, unit="example", disable=None) as progress:
+        with tqdm(desc=f"Epoch {epoch}", total=self.examples, leave=False, unit="example", disable=None) as progress:
             for inputs, labels, shares, _ in stream(self.shards[TRAINING], self.batch, rng):
                 done += len(shares)
-                self.network.optimizer.learning_rate = self.rate * schedule((epoch - 1 + done / examples) / self.epochs)
+                self.network.optimizer.learning_rate = self.rate * schedule(
+                    (epoch - 1 + done / self.examples) / self.epochs
+                )
                 self.network.reset_metrics()
                 # The loss is a mean, which would give each example of a short batch too much say.
                 total += self.batch * float(

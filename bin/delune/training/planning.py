@@ -176,7 +176,7 @@ def _require_enough(recipe: Recipe, checked: list[Checked], learnt: list[Regions
 
 def _with_defaults(recipe: Recipe, bases_with_truth: int) -> Recipe:
     architecture, little = ARCHITECTURES[str(recipe.architecture)], bases_with_truth < _ENOUGH_TRUTH
-    defaults: dict[str, Any] = {name: getattr(architecture, name) for name in ("epochs", "learning_rate", "schedule")}
+    defaults: dict[str, Any] = {name: getattr(architecture, name) for name in ("epochs", "schedule")}
     defaults |= {"simulated_bases": little * _SIMULATED_BASES, "planted_bases": little * _PLANTED_BASES}
     return replace(recipe, **{name: value for name, value in defaults.items() if getattr(recipe, name) is None})
 
@@ -269,8 +269,8 @@ def _record(
         )
     real_bases = sum(source["bases"] for source in sources)
     summary = f"real reads over {real_bases / 1000:,.0f} kb, and {(recipe.simulated_bases or 0) / 1e6:g} Mb simulated"
-    names = ["architecture", "simulated_bases", "planted_bases", "subsamples", "epochs", "batch_size", "learning_rate"]
-    names += ["schedule", "precision", "skip_unification", "skip_phasing", "seed"]
+    names = ["architecture", "simulated_bases", "planted_bases", "subsamples", "epochs", "full_alignment_epochs"]
+    names += ["batch_size", "learning_rate", "schedule", "precision", "skip_unification", "skip_phasing", "seed"]
     settings = {name: getattr(recipe, name) for name in names}
     return {"summary": summary, "real_bases": real_bases, "sources": sources, "settings": settings}
 

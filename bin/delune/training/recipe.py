@@ -22,7 +22,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Recipe:
-    """The names are those of the options. Planning settles what is None."""
+    """The names are those of the options. What is None takes its default."""
 
     name: str
     platform: str | None
@@ -38,6 +38,7 @@ class Recipe:
     model: str | None = "none"
     bundled: Path | None = None
     held_out: Regions | None = None  # Never learnt from, and scored. `Regions({})` holds nothing out.
+    full_alignment_epochs: int | None = None
     subsamples: int = 9
     batch_size: int | None = None
     learning_rate: float | None = None

@@ -106,7 +106,7 @@ def read_variants(path: Path, sample: str | None = None, split: bool = False, op
     """
     contigs: defaultdict[bytes, _Columns] = defaultdict(_Columns)
     skipped: Counter[str] = Counter()
-    with closing(_lines(path)) as text:
+    with closing(text_lines(path)) as text:
         lines = enumerate(text, 1)
         name, column = _choose_sample(path, _samples(path, lines), sample, option)
         for number, line in lines:
@@ -125,7 +125,7 @@ def read_variants(path: Path, sample: str | None = None, split: bool = False, op
     return CallSet(path, name, {contig: found.pop(contig).finish() for contig in list(found)}, skipped)
 
 
-def _lines(path: Path) -> Generator[bytes, None, None]:
+def text_lines(path: Path) -> Generator[bytes, None, None]:
     try:
         with xopen(path, "rb", threads=0) as file:
             if file.peek(3)[:3] != b"BCF":  # type: ignore[attr-defined]
