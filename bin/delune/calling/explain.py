@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -225,8 +224,10 @@ def _name(allele: Allele) -> str:
 
 def _spellings(site: Site) -> list[str]:
     """The alleles, without the ending that they share."""
-    shared = min(len(commonprefix([allele[::-1] for allele in site.alleles])), min(map(len, site.alleles)) - 1)
-    return [_short(allele[: len(allele) - max(0, shared)]) for allele in site.alleles]
+    alleles = list(site.alleles)
+    while min(map(len, alleles)) > 1 and len({allele[-1] for allele in alleles}) == 1:
+        alleles = [allele[:-1] for allele in alleles]
+    return list(map(_short, alleles))
 
 
 def _genotype(site: Site | None) -> str:
