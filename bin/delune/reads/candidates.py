@@ -17,18 +17,24 @@ class CandidateRule:
     indel_min_af: float = 0.08
     min_depth: int = 2
     min_reads: int = 1  # for an allele to qualify by its fraction
+    snps_only: bool = False  # Whether only the SNP fraction makes a candidate.
 
 
 def find_candidates(counts: Counts, rule: CandidateRule) -> np.ndarray:
     """Positions where an allele has its fraction of the depth, or more reads than the reference base has."""
-    return _scan(
-        counts.reference, counts.table, float(rule.snp_min_af), float(rule.indel_min_af), rule.min_depth, rule.min_reads
-    )
+    fractions = float(rule.snp_min_af), float(rule.indel_min_af)
+    return _scan(counts.reference, counts.table, *fractions, rule.min_depth, rule.min_reads, rule.snps_only)
 
 
 @kernel
 def _scan(
-    reference: np.ndarray, table: np.ndarray, snp_af: float, indel_af: float, min_depth: int, min_reads: int
+    reference: np.ndarray,
+    table: np.ndarray,
+    snp_af: float,
+    indel_af: float,
+    min_depth: int,
+    min_reads: int,
+    snps_only: bool,
 ) -> np.ndarray:
     found = np.empty(len(reference), np.int64)
     used = 0
@@ -51,11 +57,10 @@ def _scan(
             table[position, 0, INSERTIONS] + table[position, 1, INSERTIONS],
             table[position, 0, DELETIONS] + table[position, 1, DELETIONS],
         )
+        outnumbered = max(top, indel) > matches or (top == matches > 0 and own < top_base)
         if depth >= min_depth and (
             (top >= min_reads and top / depth >= snp_af)
-            or (indel >= min_reads and indel / depth >= indel_af)
-            or max(top, indel) > matches
-            or (top == matches > 0 and own < top_base)
+            or (not snps_only and (outnumbered or (indel >= min_reads and indel / depth >= indel_af)))
         ):
             found[used] = position
             used += 1
