@@ -54,4 +54,4 @@ def test_interval_tests_match_sets_of_bases(count):
 
 def test_small_contigs_share_a_chunk_and_windows_stay_whole():
     windows = [*windows_over("big", 0, 2 * WINDOW_SIZE + 7), *(Window(f"small{n}", 0, 1000) for n in range(300))]
-    assert [len(chunk) for chunk in chunks_of(windows, 200_000)] == [1, 1, 201, 100]
+    assert [len(chunk) for chunk in chunks_of(windows, 200_000)] == [1, 1, *[40] * 7, 21]

@@ -6,22 +6,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from delune.calling.inputs import check_regions, checked_alignments, contigs_with_reads, sample_name
+from delune.calling.inputs import check_regions, checked_alignments, contigs_with_reads, sample_name, with_primers
 from delune.calling.model_choice import choose_model
+from delune.errors import DeluneError
 from delune.files import require_file
 from delune.genome.ploidy import sample_ploidy
 from delune.genome.reference import Reference, indexed_reference
 from delune.genome.regions import Regions, read_bed
-from delune.genome.windows import MARGIN, Window, windows_over
+from delune.genome.windows import MARGIN, SHORT_READ_MARGIN, Window, windows_around, windows_over
 from delune.models.folder import Model, bundled_folder
 from delune.reads.alignments import FLAG_NAMES, Alignments
 from delune.stages.settings import Settings
+from delune.variants.listed import SiteList, read_sites
 from delune.variants.vcf import header
 
 log = logging.getLogger(__name__)
 
 _SHARES = ("var_pct_full", "ref_pct_full", "var_pct_phasing")
-_AS_ASKED = ("min_qual", "pileup_only", "gvcf", "phase", "haplotag", "diploid_gt")
+_AS_ASKED = ("min_qual", "gvcf", "phase", "haplotag", "diploid_gt")
 
 
 @dataclass(frozen=True)
@@ -83,36 +85,56 @@ class Job:
 def prepare(request: Request, work: Path) -> Job:
     """Check every input and choose the model. Only a missing FASTA index is written, in `work`."""
     reference = indexed_reference(request.ref, work)
-    alignments = checked_alignments(request.bam, request.index, reference)
-    regions = _checked_bed(request.regions, "--regions", reference)
-    ploidy = sample_ploidy(
-        reference.lengths, request.ploidy, request.sex, _checked_bed(request.par, "--par", reference)
-    )
+    alignments = with_primers(checked_alignments(request.bam, request.index, reference), request.primers, reference)
+    regions, sites = _targets(request, reference)
+    par = _checked_bed(request.par, "--par", reference)
+    ploidy = sample_ploidy(reference.lengths, request.ploidy, request.sex, par)
     wanted = set(regions.intervals) if regions else None
     if request.contigs is not None:
         wanted = set(request.contigs) if wanted is None else wanted.intersection(request.contigs)
-    windows = [
-        window
-        for contig in contigs_with_reads(alignments, reference, wanted)
-        for window in windows_over(contig, 0, reference.lengths[contig])
-        # A site that starts in one window can reach into the next.
-        if regions is None or len(regions.within(contig, window.start, window.end + MARGIN))
-    ]
+    contigs = [contig for contig in contigs_with_reads(alignments, reference, wanted) if not ploidy.lacks(contig)]
+    windows = _windows(contigs, reference, regions, MARGIN)
     bundled = request.bundled or bundled_folder()
-    model, reason = choose_model(alignments, windows, bundled, request.model, request.platform)
+    model, reason = choose_model(alignments, windows, bundled, request.model, request.platform, fast=request.fast)
     model = _with_thresholds(model, request)
     log.info("Model %s: %s.", model.name, reason)
+    margin = SHORT_READ_MARGIN if model.platform == "illumina" else MARGIN
+    pileup_only = request.pileup_only or "full_alignment" not in model.stages
     sample = sample_name(alignments, request.sample)
-    notes = _notes(model, reason)
-    text = header(sample, reference.lengths, request.min_qual, notes)
+    notes = _notes(model, reason) | _request_notes(request)
     plan = Plan(
-        *(sample, model.name, reason, text, windows, notes),
+        sample=sample,
+        model_name=model.name,
+        model_reason=reason,
+        header=header(sample, reference.lengths, request.min_qual, notes),
+        windows=windows if margin == MARGIN or regions is None else _windows(contigs, reference, regions, margin),
+        notes=notes,
         regions=regions,
+        sites=sites,
+        primers=alignments.primers,
         ploidy=ploidy,
-        keep_first_stage=request.keep_first_stage and not request.pileup_only,
+        margin=margin,
+        pileup_only=pileup_only,
+        keep_first_stage=request.keep_first_stage and not pileup_only,
         **{name: getattr(request, name) for name in _AS_ASKED},
     )
     return Job(plan, alignments, reference, model)
+
+
+def _targets(request: Request, reference: Reference) -> tuple[Regions | None, SiteList | None]:
+    regions = _checked_bed(request.regions, "--regions", reference)
+    if request.sites is None:
+        return regions and regions.cut_to(reference.lengths), None
+    if request.gvcf:
+        raise DeluneError(f"{request.sites}: --sites calls nothing else, and a gVCF has every base. Give one of them.")
+    sites = read_sites(request.sites, reference, regions)
+    return sites.regions(), sites
+
+
+def _windows(contigs: list[str], reference: Reference, regions: Regions | None, margin: int) -> list[Window]:
+    if regions is None:
+        return [window for contig in contigs for window in windows_over(contig, 0, reference.lengths[contig])]
+    return [window for contig in contigs for window in windows_around(contig, regions.intervals[contig], margin)]
 
 
 def _checked_bed(path: Path | None, option: str, reference: Reference) -> Regions | None:
@@ -130,7 +152,7 @@ def subsampled(job: Job, fraction: float) -> Job:
     text = header(job.plan.sample, job.reference.lengths, job.plan.min_qual, notes)
     return replace(
         job,
-        plan=replace(job.plan, header=text, notes=notes, keep_first_stage=False),
+        plan=replace(job.plan, header=text, notes=notes, keep_first_stage=False, gvcf=False, haplotag=False),
         model=replace(job.model, read_filter=replace(job.model.read_filter, fraction=fraction)),
     )
 
@@ -152,6 +174,7 @@ def _given(values: object, *names: str) -> dict[str, Any]:
 def _notes(model: Model, reason: str) -> dict[str, str]:
     filters, rule = model.read_filter, model.candidates
     dropped = [name for bit, name in FLAG_NAMES.items() if filters.dropped_flags & bit]
+    dropped += ["improper_pair"] * filters.proper_pairs
     training = model.training.get("summary", "not recorded")
     log.info("It was trained on: %s.", training)
     shares = ", ".join(f"{name} {share:g}" for name, share in _given(model.routing, *_SHARES).items())
@@ -160,4 +183,9 @@ def _notes(model: Model, reason: str) -> dict[str, str]:
         "model_training": training,
         "read_filters": f"{', '.join(dropped)}, mapping quality below {filters.min_mq}",
         "candidates": f"depth {rule.min_depth}, SNP fraction {rule.snp_min_af:g}, indel fraction {rule.indel_min_af:g}",
-    } | ({"routing": shares} if shares else {})
+    } | ({"routing": shares} if shares else {}) | model.source
+
+
+def _request_notes(request: Request) -> dict[str, str]:
+    files = {name: path.name for name, path in _given(request, "regions", "sites", "primers", "par").items()}
+    return {"ploidy": ", ".join(filter(None, [str(request.ploidy), request.sex]))} | files

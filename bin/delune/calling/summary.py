@@ -1,4 +1,4 @@
-"""A run's outputs, and what it did, for a person and for a program."""
+"""A run's end: its files, and what it did, for a person and for a program."""
 
 import json
 from collections import Counter, defaultdict
@@ -7,32 +7,35 @@ from pathlib import Path
 from typing import Any
 
 from delune import __version__
+from delune.calling.outputs import FIRST_STAGE as FIRST_STAGE
+from delune.calling.outputs import HAPLOTAGS as HAPLOTAGS
+from delune.calling.outputs import RUN, VCF, Totals, publish, sibling, write_drafts
 from delune.calling.plan import Plan
+from delune.calling.warnings import mean_depth, warnings_of
+from delune.errors import DeluneError
+from delune.files import scratch_in
 from delune.genome.reference import Reference
-from delune.stages.merge import WindowRecords, merge
+from delune.reads.alleles import MAX_INDEL
+from delune.stages.window_records import WindowRecords
 
-RUN, FIRST_STAGE = ".run.json", ".pileup.vcf.gz"
-GVCF, MASK, HAPLOTAGS = ".g.vcf.gz", ".mask.bed", ".haplotags.pickle"
 _NOT_FILTERS = ("reads_kept", "reads_kept_without_qualities")
 
 
-def sibling(output: Path, suffix: str) -> Path:
-    """The name of another output of the run: `calls.vcf.gz` has `calls<suffix>` beside it."""
-    return output.with_name(output.name.removesuffix(".vcf.gz") + suffix)
+def write_calls(plan: Plan, parts: Iterable[WindowRecords], reference: Reference, scratch: Path, output: Path) -> Totals:
+    """Write the VCF, the other files that the plan asks for, and the run's summary: all of them or none."""
+    with scratch_in(scratch) as folder:
+        draft = folder / f"draft{VCF}"
+        try:
+            totals = write_drafts(plan, parts, reference, draft)
+            sibling(draft, RUN).write_text(json.dumps(_summary(plan, totals), indent=2) + "\n", encoding="utf-8")
+        except OSError as error:
+            raise DeluneError(f"{output}: cannot be written ({error}). Check the free space there.") from error
+        publish(draft, output)
+    return totals
 
 
-def write_calls(
-    plan: Plan, parts: Iterable[WindowRecords], reference: Reference, scratch: Path, output: Path
-) -> Counter[str]:
-    """Write the VCF, any first-stage VCF and the run's summary. Return the summed tallies."""
-    first_stage = sibling(output, FIRST_STAGE) if plan.keep_first_stage else None
-    tally = merge(plan.header, plan.windows, parts, reference, scratch, output, first_stage)
-    (scratch / "run.json").write_text(json.dumps(_summary(plan, tally), indent=2) + "\n", encoding="utf-8")
-    (scratch / "run.json").replace(sibling(output, RUN))
-    return tally
-
-
-def _summary(plan: Plan, tally: Counter[str]) -> dict[str, Any]:
+def _summary(plan: Plan, totals: Totals) -> dict[str, Any]:
+    tally = totals.tally
     histograms: defaultdict[str, dict[int, int]] = defaultdict(dict)
     for name, value in (key.split(":") for key in tally if ":" in key):
         histograms[name][int(value)] = tally[f"{name}:{value}"]
@@ -44,9 +47,10 @@ def _summary(plan: Plan, tally: Counter[str]) -> dict[str, Any]:
         "notes": plan.notes,
         "min_qual": plan.min_qual,
         "pileup_only": plan.pileup_only,
-        "warnings": _warnings(tally),
-        "mean_depth": round(_mean_depth(tally), 2),
+        "warnings": warnings_of(plan, totals),
+        "mean_depth": round(mean_depth(tally), 2),
         "reads_left_out": _left_out(tally),
+        "indels_too_long": totals.overlong,
         "counts": {name: count for name, count in sorted(tally.items()) if ":" not in name},
         "histograms": {name: dict(sorted(bins.items())) for name, bins in sorted(histograms.items())},
     }
@@ -60,31 +64,22 @@ def _left_out(tally: Counter[str]) -> dict[str, int]:
     }
 
 
-def _mean_depth(tally: Counter[str]) -> float:
-    return tally["depth_sum"] / max(1, tally["depth_samples"])
-
-
-def _warnings(tally: Counter[str]) -> list[str]:
-    warnings = []
-    if tally["reads_low_mapping_quality"] > tally["reads_kept"]:
-        warnings.append("most reads were left out for low mapping quality. Check the alignment, or lower --min-mq.")
-    elif not tally["reads_kept"]:
-        warnings.append("there were no usable reads.")
-    if tally["reads_kept_without_qualities"]:
-        warnings.append(
-            f"{tally['reads_kept_without_qualities']:,} reads have no base qualities, which costs accuracy."
-        )
-    return warnings
-
-
-def describe(plan: Plan, tally: Counter[str]) -> str:
+def describe(plan: Plan, totals: Totals) -> str:
+    tally = totals.tally
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in _left_out(tally).items())
+    filters = ", ".join(f"{tally[key]:,} {key[7:]}" for key in sorted(tally) if key.startswith("filter_"))
     lines = [
         f"Sample    {plan.sample}",
-        f"Reads     {tally['reads_kept']:,} used, {_mean_depth(tally):.0f}x where there are any"
+        f"Reads     {tally['reads_kept']:,} used, {mean_depth(tally):.0f}x where there are any"
         + (f"; left out: {reasons}" if reasons else ""),
-        f"Variants  {tally['snps']:,} SNPs and {tally['indels']:,} indels pass; {tally['low_quality']:,} are LowQual",
+        f"Variants  {tally['snps']:,} SNPs and {tally['indels']:,} indels pass"
+        + (f"; filtered: {filters}" if filters else ""),
         f"Stages    {tally['records_from_pileup']:,} records from pileup, "
         f"{tally['records_from_full_alignment']:,} from full alignment",
     ]
-    return "\n".join([*lines, *(f"warning: {warning}" for warning in _warnings(tally))])
+    if plan.keeps_phase:
+        lines.append(f"Phased    {tally['phased']:,} of {tally['heterozygous']:,} heterozygous variants")
+    if examples := ", ".join(totals.overlong[:3]):
+        lines.append(f"Too long  {len(totals.overlong):,} indels of over {MAX_INDEL} bases are not called: {examples}")
+        lines[-1] += f" and others that the {RUN} file lists" * (len(totals.overlong) > 3)
+    return "\n".join([*lines, *(f"warning: {warning}" for warning in warnings_of(plan, totals))])

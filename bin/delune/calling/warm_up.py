@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pysam
 
+from delune.calling.optional_kernels import warm_up_reading
 from delune.calling.plan import Job, Plan
 from delune.calling.workers import call_window
 from delune.genome.reference import indexed_reference
@@ -24,7 +25,7 @@ _WINDOW = Window("contig", 0, 200)
 
 def warm_up(model: Model) -> None:
     """Call a tiny made-up sample, with every site sent through both stages."""
-    model = replace(model, routing=Routing(inf, inf), read_filter=ReadFilter(), candidates=CandidateRule())
+    model = replace(model, routing=Routing(inf, inf), read_filter=ReadFilter(), candidates=CandidateRule(), device="cpu")
     bases = "".join(random.Random(0).choices("ACG", k=_WINDOW.end))
     with tempfile.TemporaryDirectory(prefix="delune-") as name:
         folder = Path(name)
@@ -33,8 +34,9 @@ def warm_up(model: Model) -> None:
         reference = indexed_reference(folder / "ref.fa", folder / "index")
         alignments = Alignments(folder / "reads.bam", folder / "reads.bam.bai", reference.path)
         _write_reads(alignments.path, [bases, f"{bases[:60]}T{bases[61:120]}T{bases[121:]}"] * 10)
-        plan = Plan("sample", model.name, "", "", [_WINDOW])
-        call_window(Job(plan, alignments, reference, model), _WINDOW)
+        plan = Plan("sample", model.name, "", "", [_WINDOW], pileup_only="full_alignment" not in model.stages)
+        call_window(Job(replace(plan, gvcf=True, phase=True), alignments, reference, model), _WINDOW)
+        warm_up_reading(alignments, _WINDOW)
         # What follows is reached only if the model calls these SNPs, or a complex allele.
         phase(snp_reads(SpanReads(alignments, _WINDOW, model.read_filter), [(at, bases[at], "T") for at in (60, 120)]))
         edits_between("AC", "CGA")

@@ -2,9 +2,7 @@
 
 import argparse
 import logging
-import os
 import time
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,20 +10,24 @@ from typing import TYPE_CHECKING
 
 from delune.cli.call_options import add_call_options, depths, request_from
 from delune.cli.options import add_option, bounded, require_confident
+from delune.cores import default_threads
 from delune.errors import DeluneError
 from delune.files import refuse_overwriting, scratch_in
 
 if TYPE_CHECKING:
     from delune.benchmark.scoring import Scorer
+    from delune.calling.outputs import Totals
     from delune.calling.plan import Job
 
 log = logging.getLogger(__name__)
 
-_MAX_DEFAULT_THREADS = 8  # A login node has hundreds of cores, and they are not all this user's.
 _INPUTS = {
     "bam": "Reads",
     "ref": "Reference",
     "regions": "Regions",
+    "sites": "Sites",
+    "primers": "Primers",
+    "par": "Pseudoautosomal regions",
     "truth": "Truth",
     "confident": "Confident regions",
     "stratification": "Stratification",
@@ -36,11 +38,10 @@ _INPUTS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_call_options(parser)
     parser.add_argument("--output", type=Path, required=True, help="the VCF to write, named *.vcf.gz")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     parser.add_argument(
         "--threads",
         type=bounded(int, 1),
-        default=min(cores, _MAX_DEFAULT_THREADS),
+        default=default_threads(),
         metavar="N",
         help="default: %(default)s",
     )
@@ -61,12 +62,13 @@ def run(arguments: argparse.Namespace) -> None:
     _check_options(arguments)
 
     from delune.benchmark.report import Sources, write_report
+    from delune.calling.outputs import FIRST_STAGE, GVCF, MASK, RUN, sibling
     from delune.calling.plan import prepare
-    from delune.calling.summary import RUN, describe, sibling
+    from delune.calling.summary import describe
 
     inputs = {label: path for name, label in _INPUTS.items() if (path := getattr(arguments, name))}
     summary, report = sibling(output, RUN), sibling(output, ".report.html")
-    refuse_overwriting([output, summary, report], inputs.values())
+    refuse_overwriting([output, summary, report, *(sibling(output, end) for end in (GVCF, MASK, FIRST_STAGE))], inputs.values())
     with scratch_in(output.parent) as scratch:
         request = request_from(arguments)
         job = prepare(replace(request, keep_first_stage=True) if arguments.truth else request, scratch)
@@ -74,6 +76,8 @@ def run(arguments: argparse.Namespace) -> None:
         call = partial(_call, arguments, scratch)
         log.info("%s", describe(job.plan, call(job, output)))
         report.unlink(missing_ok=True)  # An earlier run's must not outlast its calls, should the benchmark fail.
+        if job.plan.haplotag:
+            _haplotag(job, output, arguments.threads)
         sources = Sources(summary)
         if scorer:
             sources = Sources(summary, _score(scorer), scorer.first_stage(), list(scorer.coverages(call)))
@@ -91,7 +95,7 @@ def _check_options(arguments: argparse.Namespace) -> None:
             raise DeluneError(f"--{name.replace('_', '-')} is for scoring the calls. Give a truth set with --truth.")
 
 
-def _call(arguments: argparse.Namespace, scratch: Path, job: "Job", output: Path) -> Counter[str]:
+def _call(arguments: argparse.Namespace, scratch: Path, job: "Job", output: Path) -> "Totals":
     from tqdm import tqdm
 
     from delune.calling.summary import write_calls
@@ -108,6 +112,18 @@ def _call(arguments: argparse.Namespace, scratch: Path, job: "Job", output: Path
     parts = call_chunks(job, chunks, processes)
     progress = tqdm(parts, f"Calling {output.name}", len(plan.windows), leave=False, unit="window", disable=None)
     return write_calls(plan, progress, job.reference, scratch, output)
+
+
+def _haplotag(job: "Job", output: Path, threads: int) -> None:
+    from delune.calling.haplotagging import haplotagged_suffix, write_haplotagged
+    from delune.calling.outputs import HAPLOTAGS, sibling
+    from delune.calling.tasks import read_items
+
+    tags, tagged = sibling(output, HAPLOTAGS), sibling(output, haplotagged_suffix(job.alignments))
+    try:
+        write_haplotagged(job.alignments, read_items(tags), tagged, threads)
+    finally:
+        tags.unlink()
 
 
 def _checked_scorer(arguments: argparse.Namespace, job: "Job", scratch: Path) -> "Scorer":

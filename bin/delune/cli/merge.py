@@ -1,6 +1,6 @@
 """A pipeline task: join every chunk's records into one VCF.
 
-Beside NAME.vcf.gz it writes NAME.run.json for the report and, if the plan keeps the first stage, NAME.pileup.vcf.gz.
+Beside NAME.vcf.gz it writes NAME.run.json for the report, and whichever files of `calling.outputs` the plan asks for.
 """
 
 import argparse
@@ -24,5 +24,5 @@ def run(arguments: argparse.Namespace) -> None:
 
     parts = (part for path in arguments.records for part in read_items(path))
     with scratch_in(arguments.output.parent) as scratch:
-        tally = write_calls(plan, parts, Reference(arguments.ref), scratch, arguments.output)
-    print(describe(plan, tally))
+        totals = write_calls(plan, parts, Reference(arguments.ref), scratch, arguments.output)
+    print(describe(plan, totals))

@@ -18,20 +18,20 @@ def run(arguments: argparse.Namespace) -> None:
     from delune.genome.reference import Reference
     from delune.models.folder import load_model
     from delune.reads.alignments import Alignments
-    from delune.stages.merge import window_records
+    from delune.stages.window_records import window_records
     from delune.stages.pileup import call_pileup, read_window
 
     model = load_model(arguments.plan / "model")
     reference = (ReferenceSlice if arguments.ref.name == REFERENCE_SLICE else Reference)(arguments.ref)
-    alignments = Alignments(arguments.bam, arguments.index, arguments.ref)
+    alignments = Alignments(arguments.bam, arguments.index, arguments.ref, plan.primers)
     results = (
-        call_pileup(*read_window(alignments, reference, model, window), model, plan.pileup_only)
+        call_pileup(*read_window(alignments, reference, model, window, plan), model, plan)
         for window in read_items(arguments.chunk)
     )
-    if plan.pileup_only:
+    if plan.one_stage:
         with item_writer(arguments.outdir / "records.pickle") as write:
             for result in results:
-                write(window_records(result.calls, [], plan.min_qual, plan.regions))
+                write(window_records(result.calls, plan))
         return
     with (
         item_writer(arguments.outdir / "snps.pickle") as write_snps,

@@ -35,6 +35,9 @@ class Ploidy:
     def haploid_within(self, contig: str, start: int, end: int) -> np.ndarray:
         return np.array([[start, end]]) if self.copies == 1 else self.haploid.within(contig, start, end)
 
+    def kind_of(self, contig: str) -> str:
+        return {self.x: "x", self.y: "y"}.get(contig, "organelle" if contig in self.haploid.intervals else "autosome")
+
     def lacks(self, contig: str) -> bool:
         return self.sex == "XX" and contig == self.y
 

@@ -11,7 +11,7 @@ from xopen import xopen
 
 from delune.errors import DeluneError
 
-_NOTHING = np.empty((0, 2), np.int64)
+NOTHING = np.empty((0, 2), np.int64)
 _BED_LINE = re.compile(r"""\s*"?([^\s",;]+)"?[\s,;]+"?(\d+)"?[\s,;]+"?(\d+)"?(?:$|[\s;]|,(?!\d{3}\b)|,\d+\s*$)""")
 
 
@@ -31,19 +31,28 @@ class Regions:
 
     def within(self, contig: str, start: int, end: int) -> np.ndarray:
         """The intervals, cut to a span."""
-        intervals = self.intervals.get(contig, _NOTHING)
+        intervals = self.intervals.get(contig, NOTHING)
         first, last = np.searchsorted(intervals[:, 1], start, "right"), np.searchsorted(intervals[:, 0], end)
         return intervals[first:last].clip(start, end)
 
+    def cut_to(self, lengths: dict[str, int]) -> "Regions":
+        return Regions({contig: self.within(contig, 0, lengths[contig]) for contig in self.intervals})
+
+    def end_before(self, contig: str, position: int) -> int:
+        """Where the intervals last end, up to `position`; or 0."""
+        intervals = self.intervals.get(contig, NOTHING)
+        count = np.searchsorted(intervals[:, 0], position)
+        return min(position, int(intervals[count - 1, 1])) if count else 0
+
     def contain(self, contig: str, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Whether each span lies wholly inside one interval."""
-        return contained(self.intervals.get(contig, _NOTHING), starts, ends)
+        return contained(self.intervals.get(contig, NOTHING), starts, ends)
 
 
 def union(intervals: np.ndarray) -> np.ndarray:
     """Sort (n, 2) intervals, and join those that overlap or touch."""
     if not len(intervals):
-        return _NOTHING
+        return NOTHING
     starts, ends = intervals[np.argsort(intervals[:, 0], kind="stable")].T
     ends = np.maximum.accumulate(ends)
     gaps = starts[1:] > ends[:-1]
@@ -64,6 +73,20 @@ def contained(intervals: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np
 def overlapping(intervals: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Whether each span shares a base with one of the sorted, disjoint `intervals`."""
     return starts < np.append(-1, intervals[:, 1])[np.searchsorted(intervals[:, 0], ends)]
+
+
+def holding(intervals: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Whether each position is in one of the sorted, disjoint `intervals`."""
+    return np.searchsorted(intervals.ravel(), positions, "right") & 1 == 1
+
+
+def mask_of(intervals: np.ndarray, size: int) -> np.ndarray:
+    edges = np.concatenate([[0], union(intervals).clip(0, size).ravel(), [size]])
+    return np.repeat(np.arange(len(edges) - 1) & 1 == 1, np.diff(edges))
+
+
+def intervals_of(mask: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def read_bed(path: Path) -> Regions:

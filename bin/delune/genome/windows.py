@@ -7,9 +7,13 @@ chunk size, the number of threads or the other contigs.
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 WINDOW_SIZE = 500_000
 # Called on each side of a window and then discarded: it gives sites near the edge their neighbours and their phase.
 MARGIN = 10_000
+SHORT_READ_MARGIN = 1_000
+_LEAST_WORK = 5_000  # A window costs as much as this many bases, however small it is.
 
 
 class Window(NamedTuple):
@@ -30,6 +34,13 @@ def windows_over(contig: str, start: int, end: int) -> Iterator[Window]:
         yield Window(contig, max(start, edge), min(end, edge + WINDOW_SIZE))
 
 
+def windows_around(contig: str, targets: np.ndarray, margin: int) -> Iterator[Window]:
+    """Windows over sorted targets. Those so close that one read of the file serves both share a window."""
+    gaps = targets[1:, 0] - targets[:-1, 1] > max(2 * margin, MARGIN)
+    for start, end in zip(targets[np.append(True, gaps), 0].tolist(), targets[np.append(gaps, True), 1].tolist()):
+        yield from windows_over(contig, start, end)
+
+
 def chunks_of(windows: Iterable[Window], size: int) -> list[list[Window]]:
     """Group consecutive windows until each group has `size` bases, so that small contigs share a task."""
     chunks: list[list[Window]] = []
@@ -39,5 +50,5 @@ def chunks_of(windows: Iterable[Window], size: int) -> list[list[Window]]:
             chunks.append([])
             bases = 0
         chunks[-1].append(window)
-        bases += window.end - window.start
+        bases += max(window.end - window.start, _LEAST_WORK)
     return chunks

@@ -12,11 +12,11 @@ from delune.models.homopolymers import homopolymer_errors
 from delune.models.likelihood_inputs import Problem, encode
 from delune.models.loci import find_loci
 from delune.models.runtime import Predictor
-from delune.models.seam import Haplotags, Pileup, SecondCalls
+from delune.models.seam import SURE_PHASE, Haplotags, Pileup, SecondCalls
 from delune.models.segments import LOCUS, MOLECULE, OPEN, Segments, cut_segments
 from delune.ragged import Ragged, concatenate, hash_rows, take
 from delune.reads.sampling import MAX_READS, ranks_within, sample_rows
-from delune.variants.sites import Site, genotypes
+from delune.variants.sites import MIN_PROBABILITY, Site, genotypes
 
 MAX_ALTERNATIVES = 4
 _MIN_ALLELE_SHARE = 0.05
@@ -60,19 +60,39 @@ class ReadLikelihood:
         for (locus, _), reads in evidence.surplus.items():
             depths[locus] += reads
         hashes = hash_rows(problem.alleles).tolist()
-        variants = []
+        variants: dict[int, Site] = {}
+        turned: dict[int, tuple[int, int]] = {}
+        doubt = np.zeros(len(depths))
         for loci, inputs, support in batches(problem):
-            probabilities = _unordered(self.predict(inputs))
-            for site in np.flatnonzero(probabilities.argmax(axis=1)).tolist():
-                locus = int(loci[site])
-                first = problem.first_allele[locus]
-                reads_of = [
-                    n + evidence.surplus[locus, hashes[first + a]] for a, n in enumerate(support[site].tolist())
-                ]
+            by_haplotype = self.predict(inputs)
+            probabilities = _unordered(by_haplotype)
+            doubt[loci] = np.sort(probabilities, axis=1)[:, :-1].sum(axis=1)
+            called = np.flatnonzero(probabilities.argmax(axis=1))
+            turned.update(_sure_orders(loci[called], by_haplotype[called], probabilities[called]))
+            for locus, own, reads in zip(*(column[called].tolist() for column in (loci, probabilities, support))):
+                if evidence.surplus:
+                    first = problem.first_allele[locus]
+                    reads = [count + evidence.surplus[locus, hashes[first + at]] for at, count in enumerate(reads)]
                 start, depth = int(problem.spans[locus, 0]), int(depths[locus])
-                variants.append(Site(start, alleles_of(problem, locus), probabilities[site].tolist(), depth, reads_of))
+                variants[locus] = Site(start, alleles_of(problem, locus), own, depth, reads)
+        facts = evidence.segments.facts[np.isin(evidence.segments.facts[:, LOCUS], list(turned))]
+        phase_sets = haplotags.with_sets(facts[:, MOLECULE], facts[:, LOCUS], len(depths))[1].tolist()
+        for locus, order in turned.items():
+            if phase_sets[locus] >= 0:
+                variants[locus] = variants[locus]._replace(phase=(phase_sets[locus], *order))
         # A locus that no read could be laid over has not been called again.
-        return SecondCalls(evidence.spans[depths > 0], variants)
+        confidence = -10 * np.log10(doubt[depths > 0].clip(MIN_PROBABILITY))
+        return SecondCalls(evidence.spans[depths > 0], list(variants.values()), confidence)
+
+
+def _sure_orders(loci: np.ndarray, by_haplotype: np.ndarray, probabilities: np.ndarray) -> dict[int, tuple[int, int]]:
+    """The called alleles of haplotypes 1 and 2, for the loci where that order is far likelier than the other."""
+    pairs, sites = np.array(genotypes(by_haplotype.shape[1]))[probabilities.argmax(axis=1)], np.arange(len(loci))
+    orders: dict[int, tuple[int, int]] = {}
+    for first, second in (pairs.T, pairs.T[::-1]):
+        sure = by_haplotype[sites, first, second] > np.exp(SURE_PHASE) * by_haplotype[sites, second, first]
+        orders.update(zip(loci[sure].tolist(), zip(first[sure].tolist(), second[sure].tolist())))
+    return orders
 
 
 def pose(evidence: Evidence, haplotags: Haplotags) -> Problem:

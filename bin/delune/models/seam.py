@@ -1,6 +1,6 @@
 """What the stages ask of a network. Routing, phasing and the VCF do not know which network ran."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -9,6 +9,8 @@ import numpy as np
 from delune.reads.batch import Reads
 from delune.reads.counts import Counts
 from delune.variants.sites import Site
+
+SURE_PHASE = 3  # The log odds, of one way round against the other, from which a call is phased.
 
 
 class Pileup(NamedTuple):
@@ -28,8 +30,6 @@ class SecondCalls(NamedTuple):
     spans: np.ndarray  # (n, 2): all that was called again, variant or not. First-stage calls there are replaced.
     variants: list[Site]
     confidence: np.ndarray | None = None  # Phred-scaled, in each span's call, be it reference or variant
-    # For the index of a span that was called reference, its rejected alleles and their probabilities, if it has any.
-    rejected: Callable[[int], Site | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,11 @@ class Haplotags:
         return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
     def at_sites(self, molecules: np.ndarray, sites: np.ndarray) -> np.ndarray:
-        """The log odds of each molecule at its site, or 0 where it is untagged.
+        """The log odds of each molecule at its site, or 0 where it is untagged."""
+        return self.with_sets(molecules, sites, sites.max(initial=-1) + 1)[0]
+
+    def with_sets(self, molecules: np.ndarray, sites: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Those log odds, and the phase set of each of `count` sites, or -1.
 
         Haplotype 1 of one phase set has nothing to do with haplotype 1 of another, so each site takes the one set that
         has most of its molecules.
@@ -58,9 +62,12 @@ class Haplotags:
         keys = sites[rows].astype(np.int64) << 32 | self.phase_sets[tags]
         distinct, votes = np.unique(keys, return_counts=True)
         ranked = distinct[np.lexsort((-votes, distinct >> 32))]
-        chosen = np.isin(keys, ranked[np.unique(ranked >> 32, return_index=True)[1]])
+        best = ranked[np.unique(ranked >> 32, return_index=True)[1]]
+        phase_sets = np.full(count, -1)
+        phase_sets[best >> 32] = best & 0xFFFFFFFF
+        chosen = phase_sets[sites[rows]] == self.phase_sets[tags]
         log_odds[rows[chosen]] = self.log_odds[tags[chosen]]
-        return log_odds
+        return log_odds, phase_sets
 
 
 class PileupNetwork(Protocol):

@@ -4,29 +4,41 @@ from typing import Any
 
 import numpy as np
 
-from delune.genome.regions import overlapping, union
+from delune.genome.regions import holding, overlapping, union
 from delune.models.folder import Model
+from delune.models.seam import SecondCalls
 from delune.stages.phase import Phasing
-from delune.stages.pileup import WindowCalls
-from delune.variants.sites import Site, is_snp
+from delune.stages.window_calls import WindowCalls
+from delune.variants.coverage import Verdicts
+from delune.variants.sites import is_snp, spans_of
 
 
-def call_again(calls: WindowCalls, evidence: Any, phasing: Phasing, model: Model) -> tuple[WindowCalls, list[Site]]:
-    """The first-stage calls that still stand, and the variants of this stage."""
+def call_again(calls: WindowCalls, evidence: Any, phasing: Phasing, model: Model) -> WindowCalls:
+    """The calls with this stage's variants, and those of the first stage that still stand."""
     second = model.full_alignment.call(evidence, phasing.haplotags)
-    starts = np.array([site.start for site in calls.variants], np.int64)
-    replaced = overlapping(union(second.spans), starts, starts + 1)
+    starts, judged = spans_of(calls.variants)[:, 0], union(second.spans)
     # A sure SNP is in a locus only because of its neighbours. If nothing is called there, it is not lost with them.
-    spans = np.array([(site.start, site.start + len(site.alleles[0])) for site in second.variants], np.int64)
-    settled = ~overlapping(union(spans), starts, starts + 1) & ~np.isin(starts, calls.routed)
+    settled = ~holding(union(spans_of(second.variants)), starts) & ~np.isin(starts, calls.routed)
     standing = [
         site
-        for site, gone, sure in zip(calls.variants, replaced.tolist(), settled.tolist())
+        for site, gone, sure in zip(calls.variants, holding(judged, starts).tolist(), settled.tolist())
         if not gone or (sure and is_snp(site))
     ]
-
     _count_phasing(calls, phasing)
-    return calls._replace(variants=standing), second.variants
+    return calls._replace(
+        variants=[*standing, *(site._replace(stage="full_alignment") for site in second.variants)],
+        called_again=judged,
+        verdicts=_updated(calls.verdicts, second),
+    )
+
+
+def _updated(first: Verdicts, second: SecondCalls) -> Verdicts:
+    if second.confidence is None:
+        return first
+    kept = ~overlapping(second.spans, *first.spans.T)
+    spans = np.concatenate([first.spans[kept], second.spans])
+    order = np.argsort(spans[:, 0])
+    return Verdicts(spans[order], np.concatenate([first.confidence[kept], second.confidence])[order])
 
 
 def _count_phasing(calls: WindowCalls, phasing: Phasing) -> None:

@@ -1,119 +1,126 @@
-"""The last stage: each window's calls become records, and all the records one VCF."""
+"""The last stage: the windows' parts become whole files, contig by contig, as they arrive."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, zip_longest
-from pathlib import Path
-from tempfile import TemporaryFile
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from delune.errors import DeluneError
 from delune.genome.reference import Reference
-from delune.genome.regions import Regions, overlapping
-from delune.genome.windows import Window
-from delune.stages.pileup import DEPTH_STEP, WindowCalls
-from delune.variants.records import split_site
-from delune.variants.sites import Site, called_genotype
-from delune.variants.vcf import quality_of, record_line, write_vcf
+from delune.genome.regions import complement, holding, union
+from delune.stages.haplotags import WindowTags
+from delune.stages.phase_sets import PhaseJoiner, final_tags, renamed
+from delune.stages.settings import Settings
+from delune.stages.window_records import WindowRecords
+from delune.variants.blocks import uncovered_line
+from delune.variants.genotyping import question, unanswered
+from delune.variants.vcf import no_call_line
 
-_MAX_SNP_SHARE = 0.3  # No aligner places reads on a reference this distant.
-_TRANSITIONS = {"AG", "GA", "CT", "TC"}
-
-
-class WindowRecords(NamedTuple):
-    window: Window
-    text: str
-    tally: Counter[str]  # A histogram's bins are named `histogram:value`.
-    first_stage: str = ""  # The records as they were before the second stage, if the plan keeps them.
+Write = Callable[[bytes], object]
 
 
-def window_records(
-    calls: WindowCalls, second: Sequence[Site], min_qual: float, regions: Regions | None
-) -> WindowRecords:
-    """The records of the sites that the window owns, from both stages."""
-    window, origin, tally = calls.window, calls.origin, calls.tally.copy()
-    variants = [
-        (variant, stage)
-        for stage, sites in (("pileup", calls.variants), ("full_alignment", second))
-        for site in sites
-        if window.start <= origin + site.start < window.end
-        for variant in split_site(site, calls.reference)
-    ]
-    # A SNP goes before an indel that it anchors, which is the order that `bcftools consensus` needs.
-    variants.sort(key=lambda pair: (pair[0].start, max(map(len, pair[0].alleles))))
-    if regions is not None:
-        starts = origin + np.array([variant.start for variant, _ in variants], np.int64)
-        inside = overlapping(regions.within(window.contig, origin, origin + len(calls.reference)), starts, starts + 1)
-        variants = [pair for pair, kept in zip(variants, inside.tolist()) if kept]
-    quals = [quality_of(variant) for variant, _ in variants]
-    reasons = [[*variant.filters, *["LowQual"] * (qual < min_qual)] for (variant, _), qual in zip(variants, quals)]
-    starts = np.array([variant.start for variant, _ in variants], np.int64)
-    ends = starts + np.array([len(variant.alleles[0]) for variant, _ in variants], np.int64)
-    for reason, spans in calls.suspects.items():
-        for index in np.flatnonzero(overlapping(spans, starts, ends)):
-            reasons[index].append(reason)
-    lines = [
-        record_line(window.contig, origin, variant, stage, ";".join(own) or "PASS")
-        for (variant, stage), own in zip(variants, reasons)
-    ]
-    passing = [variant for (variant, _), own in zip(variants, reasons) if not own]
-    tally["low_quality"] += len(variants) - len(passing)
-    tally["heterozygous"] += sum([first != second for first, second in map(called_genotype, passing)])
-    _count_each(tally, "records_from_", [stage for _, stage in variants])
-    _count_each(tally, "qual:", map(int, quals))
-    _count_each(tally, "variant_depth:", [variant.depth for variant in passing])
-    _count_alleles(tally, passing)
-    return WindowRecords(window, "".join(lines), tally)
+class Outputs(NamedTuple):
+    """Where each output goes, if it is wanted."""
+
+    vcf: Write
+    first_stage: Write | None = None
+    gvcf: Write | None = None
+    mask: Write | None = None
+    haplotags: Callable[[WindowTags], object] | None = None
 
 
-def _count_each(tally: Counter[str], prefix: str, values: Iterable[int | str]) -> None:
-    tally.update({f"{prefix}{value}": number for value, number in Counter(values).items()})
+def merge(parts: Iterable[WindowRecords], reference: Reference, settings: Settings, outputs: Outputs) -> None:
+    """`parts` are in the reference's order. A contig without any still has its place in the gVCF, the mask and sites."""
+    groups = groupby(parts, lambda part: part.window.contig)
+    following, own = next(groups, (None, iter(())))
+    for contig in reference.lengths:
+        if contig == following:
+            _merge_contig(contig, own, reference, settings, outputs)
+            following, own = next(groups, (None, iter(())))
+        elif outputs.gvcf or outputs.mask or settings.sites:
+            _merge_contig(contig, (), reference, settings, outputs)
+            outputs.vcf("".join(_unread_sites(contig, reference.lengths[contig], settings)).encode())
 
 
-def _count_alleles(tally: Counter[str], variants: list[Site]) -> None:
-    for (ref, *alts), number in Counter([tuple(variant.alleles) for variant in variants]).items():
-        tally["snps" if all(len(alt) == len(ref) for alt in alts) else "indels"] += number
-        for alt in alts:
-            if len(alt) != len(ref):
-                tally[f"indel_length:{len(alt) - len(ref)}"] += number
-            elif len(ref) == 1:
-                tally["transitions" if ref + alt in _TRANSITIONS else "transversions"] += number
+def _merge_contig(
+    contig: str, parts: Iterable[WindowRecords], reference: Reference, settings: Settings, outputs: Outputs
+) -> None:
+    joiner, length, called = PhaseJoiner(), reference.lengths[contig], []
+    vcf, first_stage = _Records(outputs.vcf, overlapping=settings.sites is not None), _Records(outputs.first_stage)
+    gvcf = _Blocks(outputs.gvcf, contig, reference, settings) if outputs.gvcf else None
+    for part in parts:
+        if part.phase is not None:
+            names = joiner.names(part.phase)
+            part = part._replace(text=renamed(part.text, names), gvcf=renamed(part.gvcf, names))
+            if outputs.haplotags:
+                outputs.haplotags(final_tags(part.window, part.phase.haplotags, names))
+        vcf.add(part.text)
+        first_stage.add(part.first_stage)
+        called.append(part.called)
+        if gvcf:
+            gvcf.add(part.gvcf)
+    if gvcf:
+        gvcf.fill_to(length)
+    if outputs.mask:
+        masked = complement(union(np.concatenate(called)), 0, length).tolist() if called else [(0, length)]
+        outputs.mask("".join([f"{contig}\t{start}\t{end}\n" for start, end in masked]).encode())
 
 
-def merge(
-    header: str,
-    windows: Sequence[Window],
-    parts: Iterable[WindowRecords],
-    reference: Reference,
-    scratch: Path,
-    output: Path,
-    first_stage: Path | None = None,
-) -> Counter[str]:
-    """Write the VCF, provided that `parts` are those of all the `windows`, in order. Return the summed tallies.
+def _unread_sites(contig: str, length: int, settings: Settings) -> Iterator[str]:
+    for listed in settings.sites.within(contig, 0, length) if settings.sites else ():
+        haploid = holding(settings.ploidy.haploid_within(contig, 0, length), np.array([listed.start]))[0]
+        site, call = unanswered(question(listed, 0, "", None).site, haploid)
+        yield no_call_line(contig, 0, site, call, settings.diploid_gt, listed.name)
 
-    `first_stage` names a second VCF, for the records that the parts kept from before the second stage.
-    """
-    tally: Counter[str] = Counter()
 
-    def text() -> Iterator[str]:
-        yield header
-        for window, part in zip_longest(windows, parts):
-            if part is None or part.window != window:
-                raise DeluneError(f"{output}: the chunks' calls are incomplete or out of order. Run the call again.")
-            tally.update(part.tally)
-            kept.write(part.first_stage)
-            yield part.text
-        if tally["snps"] > max(500, _MAX_SNP_SHARE * DEPTH_STEP * tally["depth_samples"]):
-            raise DeluneError(
-                f"{reference.path.name}: the reads differ from it at over {_MAX_SNP_SHARE:.0%} of bases. "
-                "Give the reference that they were aligned to."
-            )
+def _span(line: bytes) -> tuple[int, int]:
+    _, position, _, ref, _, _, _, info, _ = line.split(b"\t", 8)
+    start = int(position) - 1
+    return start, int(info[4:]) if info.startswith(b"END=") else start + len(ref)
 
-    with TemporaryFile("w+", encoding="utf-8", dir=scratch) as kept:
-        write_vcf(text(), reference, scratch, output)
-        if first_stage is not None:
-            kept.seek(0)
-            write_vcf(chain([header], kept), reference, scratch, first_stage)
-    return tally
+
+def _first_line(lines: bytes) -> bytes:
+    return lines[: lines.find(b"\n") + 1]
+
+
+def _last_line(lines: bytes) -> bytes:
+    return lines[lines.rfind(b"\n", 0, -1) + 1 :]
+
+
+class _Records:
+    """Two windows may call a locus across their edge differently. The earlier one's record then stands."""
+
+    def __init__(self, write: Write | None, overlapping: bool = False) -> None:
+        self.write, self.overlapping, self.done = write, overlapping, 0
+
+    def add(self, lines: bytes) -> None:
+        while lines and not self.overlapping and _span(_first_line(lines))[0] < self.done:
+            lines = lines[len(_first_line(lines)) :]
+        if lines and self.write:
+            self.write(lines)
+            self.done = _span(_last_line(lines))[1]
+
+
+class _Blocks:
+    """A contig's gVCF, with each base once: it trims what a record from the window before covers, and fills gaps."""
+
+    def __init__(self, write: Write, contig: str, reference: Reference, settings: Settings) -> None:
+        self.write, self.contig, self.reference, self.settings, self.done = write, contig, reference, settings, 0
+
+    def add(self, lines: bytes) -> None:
+        while lines and (span := _span(line := _first_line(lines)))[0] < self.done:
+            lines = lines[len(line) :]
+            if span[1] > self.done and b"\tEND=" in line:
+                start = b"%d\t.\t%b" % (self.done + 1, self._base(self.done).encode())
+                lines = b"\t".join([self.contig.encode(), start, line.split(b"\t", 4)[4]]) + lines
+        if lines:
+            self.fill_to(_span(_first_line(lines))[0])
+            self.write(lines)
+            self.done = _span(_last_line(lines))[1]
+
+    def fill_to(self, end: int) -> None:
+        for start, stop in self.settings.targets(self.contig, self.done, end).tolist() if self.done < end else ():
+            self.write(uncovered_line(self.contig, start, stop, self._base(start), self.settings.haploid_gvcf))
+
+    def _base(self, position: int) -> str:
+        return self.reference.fetch(self.contig, position, position + 1)

@@ -5,6 +5,8 @@ from functools import cache
 from math import log10
 from typing import NamedTuple
 
+import numpy as np
+
 MIN_PROBABILITY = 1e-10
 
 
@@ -19,6 +21,17 @@ class Site(NamedTuple):
     quality: float | None = None  # a decoder's own QUAL, where it does not follow from the probabilities
     filters: tuple[str, ...] = ()  # names in `FILTERS`, which each of the site's records gets
     phase: tuple[int, int, int] | None = None  # a phase set, and the called alleles on its haplotypes 1 and 2
+    stage: str = "pileup"
+    haploid: bool = False  # If so, only the homozygous genotypes have any probability.
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.alleles[0])
+
+
+def spans_of(sites: Sequence[Site]) -> np.ndarray:
+    spans = np.array([[site.start for site in sites], [len(site.alleles[0]) for site in sites]], np.int64)
+    return spans.cumsum(axis=0).T
 
 
 @cache
@@ -36,10 +49,14 @@ def called_genotype(site: Site) -> tuple[int, int]:
     return genotypes(len(site.alleles))[site.probabilities.index(max(site.probabilities))]
 
 
+def is_variant(site: Site) -> bool:
+    return site.probabilities[0] < max(site.probabilities)
+
+
 def is_snp(site: Site) -> bool:
     """One base, with one alternative."""
     return len(site.alleles) == 2 and len(site.alleles[0]) == len(site.alleles[1]) == 1
 
 
 def phred(probability: float) -> float:
-    return max(0.0, -10 * log10(max(probability, MIN_PROBABILITY)))
+    return 0.0 if probability >= 1 else -10 * log10(probability if probability > MIN_PROBABILITY else MIN_PROBABILITY)

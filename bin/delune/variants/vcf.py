@@ -1,18 +1,16 @@
-"""Writing VCF: the header, a variant's line, and the finished file."""
+"""The text of a VCF and a gVCF: their headers, and a record's lines."""
 
-from collections.abc import Iterable
-from pathlib import Path
-
-import pysam
-import pysam.bcftools
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from math import log10
 
 from delune import __version__
-from delune.errors import DeluneError
-from delune.genome.reference import Reference
+from delune.variants.blocks import BANDS
+from delune.variants.coverage import MAX_GQ
 from delune.variants.filters import FILTERS
-from delune.variants.sites import Site, genotypes, phred
+from delune.variants.sites import MIN_PROBABILITY, Site, genotype_index, genotypes, phred
 
-_TBI_LIMIT = 2**29
 _DEFINITIONS = """\
 ##INFO=<ID=STAGE,Number=1,Type=String,Description="The stage that made the call: pileup or full_alignment">
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
@@ -20,7 +18,13 @@ _DEFINITIONS = """\
 ##FORMAT=<ID=DP,Number=1,Type=Integer,Description="Molecules at the site that passed the read filters">
 ##FORMAT=<ID=AD,Number=R,Type=Integer,Description="Molecules that support each allele">
 ##FORMAT=<ID=AF,Number=A,Type=Float,Description="Share of DP that supports each alternative allele">
-##FORMAT=<ID=PL,Number=G,Type=Integer,Description="Phred-scaled genotype probabilities, relative to the best">"""
+##FORMAT=<ID=PL,Number=G,Type=Integer,Description="Phred-scaled genotype probabilities, relative to the best">
+##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Phase set: the position of its first record">"""
+_GVCF_DEFINITIONS = """\
+##ALT=<ID=NON_REF,Description="Any allele that is not listed">
+##INFO=<ID=END,Number=1,Type=Integer,Description="Last position of the reference block">
+##FORMAT=<ID=MIN_DP,Number=1,Type=Integer,Description="Least DP in the reference block">"""
+_TRUSTED = {"LowQual", "RefCall"}  # Any other FILTER puts the probabilities themselves in doubt.
 
 
 def header(sample: str, lengths: dict[str, int], min_qual: float, notes: dict[str, str]) -> str:
@@ -36,45 +40,61 @@ def header(sample: str, lengths: dict[str, int], min_qual: float, notes: dict[st
     return "\n".join(lines) + "\n"
 
 
-def quality_of(variant: Site) -> float:
-    return round(phred(variant.probabilities[0]) if variant.quality is None else variant.quality, 2)
+def gvcf_header(vcf_header: str) -> str:
+    bands = [f"##GVCFBlock{low}-{high}=minGQ={low}(inclusive),maxGQ={high}(exclusive)" for low, high in pairwise(BANDS)]
+    return vcf_header.replace(_DEFINITIONS, "\n".join([_DEFINITIONS, _GVCF_DEFINITIONS, *bands]))
 
 
-def record_line(contig: str, origin: int, variant: Site, stage: str, verdict: str) -> str:
-    """`origin` is where the variant's position counts from, and `verdict` is its FILTER."""
-    start, alleles, probabilities, depth, support = variant[:5]
-    best = probabilities.index(max(probabilities))
-    first, second = genotypes(len(alleles))[best]
-    genotype_quality = min(99, int(phred(sum(probabilities[:best]) + sum(probabilities[best + 1 :]))))
-    scaled = [phred(probability) for probability in probabilities]
+def quality_of(record: Site) -> float:
+    return round(phred(record.probabilities[0]) if record.quality is None else record.quality, 2)
+
+
+def genotype_quality(record: Site) -> int:
+    return min(MAX_GQ, int(phred(sum(sorted(record.probabilities)[:-1]))))
+
+
+def record_line(
+    contig: str, origin: int, record: Site, diploid_gt: bool = False, gvcf: bool = False, name: str = "."
+) -> str:
+    """`origin` is where the record's position counts from. PS is the window's own number for the set."""
+    start, alleles, probabilities, depth, support, _, filters, phase, stage, haploid = record
+    most, quality = max(probabilities), genotype_quality(record)
+    first, second = genotypes(len(alleles))[probabilities.index(most)]
+    scaled = [round(10 * log10(most / (each if each > MIN_PROBABILITY else MIN_PROBABILITY))) for each in probabilities]
+    if gvcf:
+        scaled += [max([scaled[index] for index in indices]) for indices in _like_unlisted(len(alleles))]
+        alleles, support = [*alleles, "<NON_REF>"], [*support, 0]
+        if filters and not _TRUSTED.issuperset(filters):  # Joint callers read PL, and ignore FILTER.
+            quality, scaled = 0, [0] * len(scaled)
+    keys, call, phase_set = "GT:GQ:DP:AD:AF:PL", f"{first}/{second}", ""
+    if haploid and not diploid_gt:
+        call, scaled = str(first), [scaled[genotype_index(allele, allele)] for allele in range(len(alleles))]
+    elif phase:
+        keys, call, phase_set = "GT:GQ:DP:AD:AF:PL:PS", f"{phase[1]}|{phase[2]}", f":{phase[0]}"
     return (
-        f"{contig}\t{origin + start + 1}\t.\t{alleles[0]}\t{','.join(alleles[1:])}\t{quality_of(variant)}\t{verdict}\t"
-        f"STAGE={stage}\tGT:GQ:DP:AD:AF:PL\t{first}/{second}:{genotype_quality}:{depth}:{','.join(map(str, support))}:"
-        f"{','.join([f'{reads / depth:.3f}' for reads in support[1:]])}:"
-        f"{','.join([str(round(value - scaled[best])) for value in scaled])}\n"
+        f"{contig}\t{origin + start + 1}\t{name}\t{alleles[0]}\t{','.join(alleles[1:]) or '.'}\t{quality_of(record)}\t"
+        f"{';'.join(filters) or 'PASS'}\tSTAGE={stage}\t{keys}\t{call}:{quality}:{_depths(depth, support)}:"
+        f"{','.join(map(str, scaled))}{phase_set}\n"
     )
 
 
-def write_vcf(text: Iterable[str], reference: Reference, scratch: Path, output: Path) -> None:
-    """Normalise, compress and index nearly sorted VCF text in `scratch`, and only then give it the name `output`."""
-    raw, finished = scratch / "raw.vcf", scratch / "finished.vcf.gz"
-    with raw.open("w", encoding="utf-8") as file:
-        file.writelines(text)
-    suffix = ".csi" if max(reference.lengths.values()) >= _TBI_LIMIT else ".tbi"
-    try:
-        # `norm` puts back in order the records that it moves, within --site-win bases. REF comes from this same
-        # FASTA, so it differs only where N stands for a letter that VCF forbids, such as a masking X.
-        pysam.bcftools.norm(
-            *("--no-version", "--check-ref", "w", "--site-win", "1000000", "-f", str(reference.path)),
-            *("-Oz", "-o", str(finished), str(raw)),
-            catch_stdout=False,
-        )
-        pysam.bcftools.index(f"--{suffix[1:]}", str(finished), catch_stdout=False)
-    except pysam.SamtoolsError as error:
-        cause = " ".join(error.value.rpartition("stderr=")[2].split())
-        remedy = "Check the free space there, and that the FASTA's index is its own"
-        raise DeluneError(f"{output}: bcftools could not write it ({cause}). {remedy}.") from error
-    for stale in (output, Path(f"{output}.tbi"), Path(f"{output}.csi")):
-        stale.unlink(missing_ok=True)
-    Path(f"{finished}{suffix}").replace(f"{output}{suffix}")
-    finished.replace(output)
+def no_call_line(contig: str, origin: int, record: Site, call: str, diploid_gt: bool, name: str) -> str:
+    """A listed site whose genotype its own alleles cannot give in full."""
+    call = "./." if diploid_gt and call == "." else call
+    return (
+        f"{contig}\t{origin + record.start + 1}\t{name}\t{record.alleles[0]}\t{','.join(record.alleles[1:]) or '.'}\t.\t"
+        f"{';'.join(record.filters)}\t.\tGT:GQ:DP:AD:AF:PL\t{call}:.:{_depths(record.depth, record.support)}:.\n"
+    )
+
+
+def _depths(depth: int, support: Sequence[int]) -> str:
+    """DP, AD and AF."""
+    shares = ",".join([f"{reads / depth:.3f}" if depth else "." for reads in support[1:]])
+    return f"{depth}:{','.join(map(str, support))}:{shares or '.'}"
+
+
+@cache
+def _like_unlisted(alleles: int) -> list[list[int]]:
+    """No read shows an unlisted allele, so each genotype with it is as unlikely as the worst of these."""
+    with_each = [[genotype_index(allele, other) for other in range(alleles)] for allele in range(alleles)]
+    return [*with_each, list(range(len(genotypes(alleles))))]
