@@ -83,7 +83,7 @@ def _counted(plan: Plan, parts: Iterable[WindowRecords], totals: Totals) -> Iter
 
 @contextmanager
 def _indexed(path: Path, header: str, index: str) -> Iterator[Write]:
-    file = pysam.BGZFile(str(path), "wb3")  # Twice as fast as the default level, and a tenth larger.
+    file = pysam.BGZFile(str(path), "wb3", None)  # Twice as fast as the default level, and a tenth larger.
     try:
         file.write(header.encode())
         yield file.write
@@ -99,7 +99,7 @@ def _indexed(path: Path, header: str, index: str) -> Iterator[Write]:
 
 
 def publish(draft: Path, output: Path) -> None:
-    """Move every file beside `draft` to its name beside `output`. The VCF goes last, and an earlier run's goes first."""
+    """Move the files beside `draft` to their names beside `output`. An earlier VCF goes first, and this one last."""
     stem = draft.name.removesuffix(VCF)
     names = {path: sibling(output, path.name.removeprefix(stem)) for path in sorted(draft.parent.glob(f"{stem}.*"))}
     for name in [output, *names.values()]:

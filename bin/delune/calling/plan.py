@@ -158,7 +158,9 @@ def subsampled(job: Job, fraction: float) -> Job:
 
 
 def _with_thresholds(model: Model, request: Request) -> Model:
-    both = {} if request.min_af is None else {"snp_min_af": request.min_af, "indel_min_af": request.min_af}
+    both: dict[str, Any] = (
+        {} if request.min_af is None else {"snp_min_af": request.min_af, "indel_min_af": request.min_af}
+    )
     return replace(
         model,
         read_filter=replace(model.read_filter, **_given(request, "min_mq")),
@@ -177,13 +179,15 @@ def _notes(model: Model, reason: str) -> dict[str, str]:
     dropped += ["improper_pair"] * filters.proper_pairs
     training = model.training.get("summary", "not recorded")
     log.info("It was trained on: %s.", training)
-    shares = ", ".join(f"{name} {share:g}" for name, share in _given(model.routing, *_SHARES).items())
-    return {
+    notes = {
         "model": f"{model.name} ({reason})",
         "model_training": training,
         "read_filters": f"{', '.join(dropped)}, mapping quality below {filters.min_mq}",
         "candidates": f"depth {rule.min_depth}, SNP fraction {rule.snp_min_af:g}, indel fraction {rule.indel_min_af:g}",
-    } | ({"routing": shares} if shares else {}) | model.source
+    }
+    if shares := _given(model.routing, *_SHARES):
+        notes["routing"] = ", ".join(f"{name} {share:g}" for name, share in shares.items())
+    return notes | model.source
 
 
 def _request_notes(request: Request) -> dict[str, str]:

@@ -21,7 +21,9 @@ from delune.stages.window_records import WindowRecords
 _NOT_FILTERS = ("reads_kept", "reads_kept_without_qualities")
 
 
-def write_calls(plan: Plan, parts: Iterable[WindowRecords], reference: Reference, scratch: Path, output: Path) -> Totals:
+def write_calls(
+    plan: Plan, parts: Iterable[WindowRecords], reference: Reference, scratch: Path, output: Path
+) -> Totals:
     """Write the VCF, the other files that the plan asks for, and the run's summary: all of them or none."""
     with scratch_in(scratch) as folder:
         draft = folder / f"draft{VCF}"

@@ -25,7 +25,9 @@ _WINDOW = Window("contig", 0, 200)
 
 def warm_up(model: Model) -> None:
     """Call a tiny made-up sample, with every site sent through both stages."""
-    model = replace(model, routing=Routing(inf, inf), read_filter=ReadFilter(), candidates=CandidateRule(), device="cpu")
+    model = replace(
+        model, routing=Routing(inf, inf), read_filter=ReadFilter(), candidates=CandidateRule(), device="cpu"
+    )
     bases = "".join(random.Random(0).choices("ACG", k=_WINDOW.end))
     with tempfile.TemporaryDirectory(prefix="delune-") as name:
         folder = Path(name)

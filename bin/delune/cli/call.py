@@ -68,7 +68,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     inputs = {label: path for name, label in _INPUTS.items() if (path := getattr(arguments, name))}
     summary, report = sibling(output, RUN), sibling(output, ".report.html")
-    refuse_overwriting([output, summary, report, *(sibling(output, end) for end in (GVCF, MASK, FIRST_STAGE))], inputs.values())
+    refuse_overwriting(
+        [output, summary, report, *(sibling(output, end) for end in (GVCF, MASK, FIRST_STAGE))], inputs.values()
+    )
     with scratch_in(output.parent) as scratch:
         request = request_from(arguments)
         job = prepare(replace(request, keep_first_stage=True) if arguments.truth else request, scratch)

@@ -18,8 +18,8 @@ def run(arguments: argparse.Namespace) -> None:
     from delune.genome.reference import Reference
     from delune.models.folder import load_model
     from delune.reads.alignments import Alignments
-    from delune.stages.window_records import window_records
     from delune.stages.pileup import call_pileup, read_window
+    from delune.stages.window_records import window_records
 
     model = load_model(arguments.plan / "model")
     reference = (ReferenceSlice if arguments.ref.name == REFERENCE_SLICE else Reference)(arguments.ref)

@@ -69,12 +69,12 @@ class ReadLikelihood:
             doubt[loci] = np.sort(probabilities, axis=1)[:, :-1].sum(axis=1)
             called = np.flatnonzero(probabilities.argmax(axis=1))
             turned.update(_sure_orders(loci[called], by_haplotype[called], probabilities[called]))
-            for locus, own, reads in zip(*(column[called].tolist() for column in (loci, probabilities, support))):
+            for locus, own, counts in zip(*(column[called].tolist() for column in (loci, probabilities, support))):
                 if evidence.surplus:
                     first = problem.first_allele[locus]
-                    reads = [count + evidence.surplus[locus, hashes[first + at]] for at, count in enumerate(reads)]
+                    counts = [n + evidence.surplus[locus, hashes[first + at]] for at, n in enumerate(counts)]
                 start, depth = int(problem.spans[locus, 0]), int(depths[locus])
-                variants[locus] = Site(start, alleles_of(problem, locus), own, depth, reads)
+                variants[locus] = Site(start, alleles_of(problem, locus), own, depth, counts)
         facts = evidence.segments.facts[np.isin(evidence.segments.facts[:, LOCUS], list(turned))]
         phase_sets = haplotags.with_sets(facts[:, MOLECULE], facts[:, LOCUS], len(depths))[1].tolist()
         for locus, order in turned.items():

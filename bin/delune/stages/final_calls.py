@@ -78,7 +78,7 @@ def _called_only(record: Site, reference: str) -> list[Site]:
 def _apart(references: list[Site], variants: list[Site]) -> Iterator[Site]:
     """The reference calls that overlap neither a variant nor one with more ALT reads."""
     taken: set[int] = set()
-    free = ~overlapping(spans_of(variants), *spans_of(references).T) if references else []
+    free = ~overlapping(spans_of(variants), *spans_of(references).T)
     for record in sorted(compress(references, free), key=lambda record: (not record.filters, -record.support[1])):
         if taken.isdisjoint(span := range(record.start, record.end)):
             taken.update(span)

@@ -30,7 +30,7 @@ class Outputs(NamedTuple):
 
 
 def merge(parts: Iterable[WindowRecords], reference: Reference, settings: Settings, outputs: Outputs) -> None:
-    """`parts` are in the reference's order. A contig without any still has its place in the gVCF, the mask and sites."""
+    """`parts` are in the reference's order. A contig without any is still in the gVCF, the mask and the sites."""
     groups = groupby(parts, lambda part: part.window.contig)
     following, own = next(groups, (None, iter(())))
     for contig in reference.lengths:
@@ -49,11 +49,11 @@ def _merge_contig(
     vcf, first_stage = _Records(outputs.vcf, overlapping=settings.sites is not None), _Records(outputs.first_stage)
     gvcf = _Blocks(outputs.gvcf, contig, reference, settings) if outputs.gvcf else None
     for part in parts:
-        if part.phase is not None:
-            names = joiner.names(part.phase)
+        if (phase := part.phase) is not None:
+            names = joiner.names(phase)
             part = part._replace(text=renamed(part.text, names), gvcf=renamed(part.gvcf, names))
             if outputs.haplotags:
-                outputs.haplotags(final_tags(part.window, part.phase.haplotags, names))
+                outputs.haplotags(final_tags(part.window, phase.haplotags, names))
         vcf.add(part.text)
         first_stage.add(part.first_stage)
         called.append(part.called)

@@ -46,7 +46,9 @@ def _shown(reads: Reads, positions: np.ndarray) -> np.ndarray:
             end = position + reference_length(operations[at])
             while site < len(positions) and positions[site] < end:
                 if operations[at] & 7 == MATCH:
-                    following = operations[at + 1] if positions[site] == end - 1 and at + 1 < bounds[read + 1] else MATCH
+                    following = (
+                        operations[at + 1] if positions[site] == end - 1 and at + 1 < bounds[read + 1] else MATCH
+                    )
                     change = (following >> 3) * (int(following & 7 == INSERTION) - int(following & 7 == DELETION))
                     seen[0, used], seen[1, used] = site, reads.molecules[read]
                     seen[2, used] = reads.bases.values[offset + positions[site] - position] + 256 * change
@@ -77,7 +79,9 @@ def oriented(sites: list[Site], shown: Shown, haplotags: Haplotags) -> list[Site
     balance, total = (np.bincount(owners, weights, len(starts)) for weights in (votes, np.abs(votes)))
     sure = np.abs(balance) >= np.maximum(SURE_PHASE, _AGREEMENT * total)
     sites = sites.copy()
-    for (index, (first, second)), is_sure, lean, phase_set in zip(open_sites.items(), sure, balance, phase_sets.tolist()):
+    for (index, (first, second)), is_sure, lean, phase_set in zip(
+        open_sites.items(), sure, balance, phase_sets.tolist()
+    ):
         if is_sure:
             phase = (phase_set, first, second) if lean > 0 else (phase_set, second, first)
             sites[index] = sites[index]._replace(phase=phase)

@@ -51,7 +51,9 @@ def window_records(calls: WindowCalls, settings: Settings, haplotags: Haplotags 
         lines = [record_line(window.contig, origin, record, settings.diploid_gt) for record in written]
     else:
         written, lines = _listed(calls, records, settings)
-    part = WindowRecords(window, "".join(lines).encode(), _tally(calls, written), (calls.overlong + origin + 1).tolist())
+    part = WindowRecords(
+        window, "".join(lines).encode(), _tally(calls, written), (calls.overlong + origin + 1).tolist()
+    )
     if calls.coverage is not None:
         coverage = _final_coverage(calls, calls.coverage, spans, settings)
         if settings.gvcf:

@@ -41,7 +41,9 @@ def _blocks(coverage: Coverage, wanted: np.ndarray) -> np.ndarray:
             continue
         total, least, one, two = np.int64(depth[start]), depth[start], one_copy[start], two_copies[start]
         band = _BAND[min(one, two)] * (least > 0)
-        while end < len(depth) and wanted[end] and _BAND[min(one_copy[end], two_copies[end])] * (depth[end] > 0) == band:
+        while (
+            end < len(depth) and wanted[end] and _BAND[min(one_copy[end], two_copies[end])] * (depth[end] > 0) == band
+        ):
             total, least = total + depth[end], min(least, depth[end])
             one, two, end = min(one, one_copy[end]), min(two, two_copies[end]), end + 1
         quality = min(one, two)

@@ -39,7 +39,9 @@ def question(listed: Listed, origin: int, reference: str, counts: Counts | None)
     if counts is None:
         return Question(site, listed.name, [], own)
     if len(ref) > _MAX_SPAN or any(abs(len(alt) - len(ref)) > MAX_INDEL for alt in alts):
-        return Question(site._replace(filters=("TooLong",), depth=count_alleles(counts, start, [])[0]), listed.name, [], own)
+        return Question(
+            site._replace(filters=("TooLong",), depth=count_alleles(counts, start, [])[0]), listed.name, [], own
+        )
     edits = [edits_of(normalised(site._replace(alleles=[ref, alt]), start, reference))[1] for alt in alts]
     places = [place_of(edit) for allele in edits for edit in allele] or [own]
     depth, support = count_alleles(counts, start, edits)

@@ -68,7 +68,9 @@ class SiteList:
 def read_sites(path: Path, reference: Reference, regions: Regions | None) -> SiteList:
     """The sites whose position is in any `regions`. Each must have the reference's bases."""
     require_file(path, "--sites")
-    found: defaultdict[str, tuple[array, array, bytearray]] = defaultdict(lambda: (array("q"), array("q", [0]), bytearray()))
+    found: defaultdict[str, tuple[array, array, bytearray]] = defaultdict(
+        lambda: (array("q"), array("q", [0]), bytearray())
+    )
     symbolic = 0
     for count, (number, contig, site) in enumerate(_sites(path)):
         if count >= MAX_SITES:
@@ -120,10 +122,9 @@ def _sites(path: Path) -> Iterator[tuple[int, str, Listed]]:
         if line.startswith(("##", '"##')) or not line.strip('\t ,;"'):
             continue
         cells = _cells(line)
-        if not cells[1:2] or not cells[1].isdigit():
-            if headed := _columns(cells):
-                columns = headed
-                continue
+        if not "".join(cells[1:2]).isdigit() and (headed := _columns(cells)):
+            columns = headed
+            continue
         if cells[0].startswith("#"):
             continue
         try:

@@ -81,8 +81,9 @@ def record_line(
 def no_call_line(contig: str, origin: int, record: Site, call: str, diploid_gt: bool, name: str) -> str:
     """A listed site whose genotype its own alleles cannot give in full."""
     call = "./." if diploid_gt and call == "." else call
+    ref, *alts = record.alleles
     return (
-        f"{contig}\t{origin + record.start + 1}\t{name}\t{record.alleles[0]}\t{','.join(record.alleles[1:]) or '.'}\t.\t"
+        f"{contig}\t{origin + record.start + 1}\t{name}\t{ref}\t{','.join(alts) or '.'}\t.\t"
         f"{';'.join(record.filters)}\t.\tGT:GQ:DP:AD:AF:PL\t{call}:.:{_depths(record.depth, record.support)}:.\n"
     )
 
