@@ -64,7 +64,7 @@ def test_called_alleles_become_plain_records(start, alleles, genotype, records):
 
 def test_a_sure_snp_stays_sure_beside_a_doubtful_homopolymer():
     site = site_of(1, ["GCATTTTT", "TCATTTTT", "TCATTTT"], {(0, 1): 0.4, (0, 2): 0.599, (0, 0): 0.001}, [15, 6, 9])
-    lines = [record_line("c", 100, variant, "pileup", "PASS").split() for variant in split_site(site, REFERENCE)]
+    lines = [record_line("c", 100, variant).split() for variant in split_site(site, REFERENCE)]
     assert [(*line[1:2], *line[3:6], line[9]) for line in lines] == [
         ("102", "G", "T", "30.0", "0/1:30:30:15,15:0.500:30,0,100"),
         ("104", "AT", "A", "3.97", "0/1:3:30:21,9:0.300:2,0,98"),

@@ -83,7 +83,7 @@ def _counted(plan: Plan, parts: Iterable[WindowRecords], totals: Totals) -> Iter
 
 @contextmanager
 def _indexed(path: Path, header: str, index: str) -> Iterator[Write]:
-    file = pysam.BGZFile(str(path), "wb3", None)  # Twice as fast as the default level, and a tenth larger.
+    file = pysam.BGZFile(str(path), "wb", None)
     try:
         file.write(header.encode())
         yield file.write

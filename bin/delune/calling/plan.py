@@ -56,6 +56,7 @@ class Request:
     indel_min_af: float | None = None
     min_depth: int | None = None
     contigs: Collection[str] | None = None  # Others are skipped, as are those named here that the files lack.
+    no_safeguards: bool = False
     fast: bool = False
     min_qual: float = 2
     pileup_only: bool = False
@@ -101,7 +102,8 @@ def prepare(request: Request, work: Path) -> Job:
     margin = SHORT_READ_MARGIN if model.platform == "illumina" else MARGIN
     pileup_only = request.pileup_only or "full_alignment" not in model.stages
     sample = sample_name(alignments, request.sample)
-    notes = _notes(model, reason) | _request_notes(request)
+    safeguards = not request.no_safeguards and model.stages["pileup"]["network"] == "compact_pileup"
+    notes = _notes(model, reason) | _request_notes(request) | {"safeguards": "on" if safeguards else "off"}
     plan = Plan(
         sample=sample,
         model_name=model.name,
@@ -114,6 +116,7 @@ def prepare(request: Request, work: Path) -> Job:
         primers=alignments.primers,
         ploidy=ploidy,
         margin=margin,
+        safeguards=safeguards,
         pileup_only=pileup_only,
         keep_first_stage=request.keep_first_stage and not pileup_only,
         **{name: getattr(request, name) for name in _AS_ASKED},

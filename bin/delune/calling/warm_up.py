@@ -37,7 +37,7 @@ def warm_up(model: Model) -> None:
         alignments = Alignments(folder / "reads.bam", folder / "reads.bam.bai", reference.path)
         _write_reads(alignments.path, [bases, f"{bases[:60]}T{bases[61:120]}T{bases[121:]}"] * 10)
         plan = Plan("sample", model.name, "", "", [_WINDOW], pileup_only="full_alignment" not in model.stages)
-        call_window(Job(replace(plan, gvcf=True, phase=True), alignments, reference, model), _WINDOW)
+        call_window(Job(replace(plan, safeguards=True, gvcf=True, phase=True), alignments, reference, model), _WINDOW)
         warm_up_reading(alignments, _WINDOW)
         # What follows is reached only if the model calls these SNPs, or a complex allele.
         phase(snp_reads(SpanReads(alignments, _WINDOW, model.read_filter), [(at, bases[at], "T") for at in (60, 120)]))

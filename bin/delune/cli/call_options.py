@@ -51,6 +51,7 @@ def add_call_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run a Clair3 model in 8 bits, and only on doubtful sites; changes some calls",
     )
+    add_option(parser, "no_safeguards", action="store_true", help="do not look for or filter suspect sites")
     add_option(parser, "pileup_only", action="store_true", help="stop after the first stage")
     add_option(
         parser,

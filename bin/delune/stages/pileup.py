@@ -16,6 +16,7 @@ from delune.reads.alignments import Alignments, SpanReads
 from delune.reads.candidates import find_candidates
 from delune.reads.counts import Counts, count_reads, depths
 from delune.reads.snps import SnpReads, snp_reads
+from delune.safeguards.suspects import find_suspects
 from delune.stages.orientation import shown_alleles
 from delune.stages.routing import route
 from delune.stages.settings import DISCOVERY, Settings
@@ -80,6 +81,8 @@ def _near(targets: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 
 def call_pileup(pileup: Pileup, calls: WindowCalls, model: Model, settings: Settings = DISCOVERY) -> PileupResult:
+    if settings.safeguards and calls.reference:
+        calls = calls._replace(suspects=find_suspects(pileup, calls.haploid_spans(settings)))
     first, candidates = model.pileup.call(pileup), pileup.candidates
     routed, variant, seeds = _route(first, candidates, calls, model, settings)
     owned = holding(settings.targets(*calls.window) - calls.origin, candidates)

@@ -21,6 +21,7 @@ class Settings:
     min_qual: float = 2
     pileup_only: bool = False
     keep_first_stage: bool = False  # Whether the records from before the second stage are written too.
+    safeguards: bool = False
     gvcf: bool = False
     phase: bool = False
     haplotag: bool = False

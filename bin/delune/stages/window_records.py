@@ -10,6 +10,7 @@ import numpy as np
 from delune.genome.regions import NOTHING, holding, intervals_of, mask_of
 from delune.genome.windows import Window
 from delune.models.seam import Haplotags
+from delune.safeguards.suspects import still_suspect
 from delune.stages.final_calls import answers, belongs_in_vcf, final_records
 from delune.stages.phase_sets import WindowPhase, window_phase, without_lone_phases
 from delune.stages.settings import Settings
@@ -39,6 +40,7 @@ class WindowRecords(NamedTuple):
 def window_records(calls: WindowCalls, settings: Settings, haplotags: Haplotags | None = None) -> WindowRecords:
     """The window writes the records whose POS is in it, and in any regions. They are phased if it has `haplotags`."""
     window, origin = calls.window, calls.origin
+    calls = calls._replace(suspects=still_suspect(calls.suspects, calls.variants))
     records = final_records(calls, settings)
     if haplotags is None:
         records = [record._replace(phase=None) if record.phase else record for record in records]
