@@ -16,7 +16,7 @@ from delune.errors import DeluneError
 from delune.files import require_file
 from delune.genome.reference import Reference, name_hint
 from delune.genome.regions import Regions, overlapping, union
-from delune.variants.reading import _lines as text_lines
+from delune.variants.reading import text_lines
 
 log = logging.getLogger(__name__)
 
