@@ -8,13 +8,13 @@ from delune.genome.regions import union
 from delune.genome.sequence import BASE_INDEX
 from delune.reads.batch import Reads
 from delune.reads.counts import Counts, depths
-from delune.safeguards.read_ends import points_near
+from delune.safeguards.read_ends import NEAR, points_near
 
 LOW_MAPPING_QUALITY = 10
 _STEP = 50  # Depth is sampled.
 _MIN_SURROUNDINGS, _MIN_USUAL_DEPTH = 20_000, 10
 _EVEN_SHARE, _EVEN_BAND = 0.6, 0.4  # Even coverage has that share of its bases within that share of its median.
-_HIGH, _RAISED = 3, 1.5  # times the usual depth
+_HIGH, _RAISED, _SLIGHTLY_RAISED = 3, 1.5, 1.1  # times the usual depth
 _EDGE = 200  # Depth rises over about a short read's length.
 _MAX_GAP, _MIN_SNPS, _MIN_DENSITY = 1000, 4, 2.5 / 1000
 _WHOLE_SAMPLE = (0.75, 1.4)  # times the usual depth
@@ -74,7 +74,7 @@ def high_depth(coverage: Coverage, clips: list[np.ndarray], extra: np.ndarray) -
     deep = np.flatnonzero(coverage.depths >= _HIGH * coverage.usual)
     for first, last in raised[np.unique(np.searchsorted(raised[:, 0], deep, "right")) - 1].tolist():
         inside, span = coverage.depths[first:last], np.array([first - 1, last]) * _STEP
-        clipped = max(points_near(points, edge, _EDGE) for points, edge in zip(clips, span))
+        clipped = max(_clipped_at_edges(clips, span, _EDGE))
         foreign = clipped >= coverage.usual / 2 or 2 * np.diff(extra.clip(*span)).sum() >= span[1] - span[0]
         if foreign and inside.mean() >= (_HIGH + _RAISED) / 2 * coverage.usual:
             spans.append(span)
@@ -89,28 +89,48 @@ def surplus_alleles(coverage: Coverage, references: np.ndarray, carriers: np.nda
 
 
 def surplus_haplotypes(
-    coverage: Coverage, positions: np.ndarray, references: np.ndarray, carriers: np.ndarray, linked: np.ndarray
+    coverage: Coverage, positions: np.ndarray, reads: np.ndarray, linked: np.ndarray, clips: list[np.ndarray]
 ) -> np.ndarray:
     """Spans of dense SNPs whose reference alleles alone have the usual depth, so that the rest is a surplus.
 
-    Short reads seldom link a paralogue's differences to a heterozygous SNP, so for them this is the main evidence.
+    `reads` is (SNP, 2), for the reference and the other allele. Short reads seldom link a paralogue's differences to a
+    heterozygous SNP, so for them this is the main evidence.
     """
     least, most = np.array(_WHOLE_SAMPLE) * coverage.usual
-    heavy = np.flatnonzero((references >= least) & (references + carriers >= coverage.usual))
+    heavy = np.flatnonzero((reads[:, 0] >= least) & (reads.sum(axis=1) >= coverage.usual))
     sums, spans = np.cumsum(coverage.depths[coverage.sequenced]), []
     for first, last in heavy[clusters(positions[heavy], _MAX_GAP, _MIN_SNPS)].tolist():
-        start, end, snps = positions[first], positions[last] + 1, slice(first, last + 1)
-        if linked[snps].sum() < _MIN_SNPS or last - first < _MIN_DENSITY * (end - start):
+        span, sure = (
+            np.array([positions[first], positions[last] + 1]),
+            reads[first : last + 1][linked[first : last + 1]],
+        )
+        if len(sure) < _MIN_SNPS or last - first < _MIN_DENSITY * (span[1] - span[0]):
             continue
-        inside = coverage.depths[start // _STEP : end // _STEP + 1]
-        own = inside.mean() * np.median(references[snps] / (references + carriers)[snps])
+        inside = coverage.depths[span[0] // _STEP : span[1] // _STEP + 1]
+        own = inside.mean() * np.median(sure[:, 0] / sure.sum(axis=1))
+        if not (least <= own <= most and _is_plateau(coverage, span, inside.mean())):
+            continue
         # Depth varies by chance, and more over short spans and with long reads. The window shows how much. Its lower
         # half is used, which duplications do not widen. One haplotype has half the mean and half the variance.
         size = min(len(inside), len(sums) // 10)
         low, middle = np.percentile((sums[size:] - sums[:-size]) / size, [16, 50])
-        if max(least, middle / 2 + _MIN_DEVIATIONS * (middle - low) / np.sqrt(2)) <= own <= most:
-            spans.append((start, end))
+        beyond_chance = own >= middle / 2 + _MIN_DEVIATIONS * (middle - low) / np.sqrt(2)
+        if beyond_chance or min(_clipped_at_edges(clips, span, _MAX_GAP)) >= np.median(sure[:, 1]) / 2:
+            spans.append(span)
     return np.array(spans, np.int64).reshape(-1, 2)
+
+
+def _is_plateau(coverage: Coverage, span: np.ndarray, depth: float) -> bool:
+    """Whether the span is deeper than usual, and is not the slope up to an enriched target."""
+    (first, last), width = span // _STEP, 2 * _MAX_GAP // _STEP
+    flanks = coverage.depths[max(0, first - width) : first + 1], coverage.depths[last : last + width]
+    return depth >= _SLIGHTLY_RAISED * coverage.usual and max(map(np.mean, flanks)) <= _SLIGHTLY_RAISED * depth
+
+
+def _clipped_at_edges(clips: list[np.ndarray], span: np.ndarray, reach: int) -> list[np.ndarray]:
+    """The most alignments that are clipped together within `reach` of each edge, on their outer side."""
+    near = (points[np.abs(points - edge) <= reach] for points, edge in zip(clips, span))
+    return [points_near(points, points, NEAR).max(initial=0) for points in near]
 
 
 def clusters(positions: np.ndarray, gap: int, least: int) -> np.ndarray:

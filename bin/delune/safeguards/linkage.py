@@ -14,7 +14,7 @@ import numpy as np
 from delune.kernel import kernel
 from delune.reads.snps import SnpReads
 
-_NEIGHBOURS = 100  # SNPs on each side that one is compared with
+_NEIGHBOURS = 300  # SNPs on each side that one is compared with
 _MIN_READS = 4  # of a haplotype
 _MAX_STRAYS = 0.2  # for each read of a haplotype
 _MIN_PART = 0.3  # of the reads that are divided

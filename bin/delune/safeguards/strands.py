@@ -6,22 +6,36 @@ import numpy as np
 
 from delune.genome.sequence import repeat_tract
 from delune.kernel import kernel
-from delune.reads.counts import LENGTH
+from delune.reads.counts import ALIGNED, LENGTH, Counts
 
-MAX_CHANCE = 1e-4
+_MAX_CHANCE = 1e-4
 _MIN_READS = 5  # on each strand
 _MAX_RATIO = 1 / 6  # of the allele's share on one strand to its share on the other
 _MIN_REPEAT = 4  # Each strand misjudges a repeat in its own way, so a true indel there may show on only one.
+_FLANK = 3
+_TROUBLE_RATIO, _MIN_TROUBLE = 3, 0.4
+
+
+def biased(counts: Counts, positions: np.ndarray, alleles: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """A mask of the sites. `depth` is (site, strand), like the first two columns of `alleles`.
+
+    A true allele can make a methylation motif, which one strand then misreads as the reference. That strand errs on
+    the flanks too, so a site is spared where the strand that lacks the allele is much the worse there.
+    """
+    mask = one_strand_chances(counts.reference, positions, alleles, depth) <= _MAX_CHANCE
+    flanks = positions[mask, None] + np.delete(np.arange(-_FLANK, _FLANK + 1), _FLANK)
+    errors = counts.table[flanks.clip(0, len(counts.table) - 1), :, :ALIGNED].sum(axis=(1, 3)) / depth[mask]
+    order = np.argsort(alleles[mask, :2] / depth[mask], axis=1)
+    lacking, showing = np.take_along_axis(errors, order, axis=1).T
+    mask[mask] = lacking < np.maximum(_MIN_TROUBLE, _TROUBLE_RATIO * showing)
+    return mask
 
 
 @kernel
 def one_strand_chances(
     reference: np.ndarray, positions: np.ndarray, alleles: np.ndarray, depth: np.ndarray
 ) -> np.ndarray:
-    """Fisher's one-sided probability for each allele that is all but absent from a strand, and 1 for the others.
-
-    `depth` is (site, strand), like the first two columns of `alleles`.
-    """
+    """Fisher's one-sided probability for each allele that is all but absent from a strand, and 1 for the others."""
     chances = np.ones(len(positions))
     for site in range(len(positions)):
         for strand in range(2):

@@ -1,6 +1,7 @@
 """All the safeguards over one window: from its reads to the suspect spans under each FILTER."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from delune.reads.sampling import sample_rows
 from delune.reads.snps import SnpReads, snp_reads
 from delune.safeguards import coverage, read_ends, strands
 from delune.safeguards.linkage import link
+from delune.variants.records import split_site
 from delune.variants.sites import Site
 
 _OF_ONE_ALLELE = ("Breakpoint", "StrandBias")
@@ -51,7 +53,7 @@ def find_suspects(pileup: Pileup, haploid: np.ndarray) -> dict[str, np.ndarray]:
     # A read that stops beside a site may show a primer there, so its lack of the allele is no evidence.
     lacking = seen.stops[..., 0]
     running_on = np.maximum(depth - lacking.sum(axis=1), alleles[:, [FORWARD, REVERSE]]).astype(depth.dtype)
-    biased = strands.one_strand_chances(counts.reference, positions, alleles, running_on) <= strands.MAX_CHANCE
+    biased = strands.biased(counts, positions, alleles, running_on)
     broken = read_ends.at_breakpoints(positions, alleles, depth.sum(axis=1), seen.stops, seen.clips)
     usable = (lacking.sum(axis=2).max(axis=1) <= _MAX_STOPPING * matches)[split]
     rows = usable[seen.snps.snps]
@@ -65,7 +67,9 @@ def find_suspects(pileup: Pileup, haploid: np.ndarray) -> dict[str, np.ndarray]:
         "StrandBias": _single(positions[biased]),
     }
     if even := coverage.even_coverage(counts):
-        surplus = coverage.surplus_haplotypes(even, positions[split], matches[split], carriers[split], linked)
+        surplus = coverage.surplus_haplotypes(
+            even, positions[split], np.column_stack([matches, carriers])[split], linked, seen.clips
+        )
         extras = union(np.concatenate([extras, surplus]))
         deep = _single(positions[coverage.surplus_alleles(even, matches, carriers)])
         suspects["HighDepth"] = union(np.concatenate([deep, coverage.high_depth(even, seen.clips, extras)]))
@@ -76,11 +80,18 @@ def find_suspects(pileup: Pileup, haploid: np.ndarray) -> dict[str, np.ndarray]:
     return {reason: spans for reason, spans in suspects.items() if len(spans)}
 
 
-def still_suspect(suspects: dict[str, np.ndarray], variants: Sequence[Site]) -> dict[str, np.ndarray]:
-    """Doubt about an allele ends when the second stage calls nothing there. Doubt about a stretch does not."""
-    called = union(np.array([(site.start, site.start + len(site.alleles[0])) for site in variants], np.int64))
+def still_suspect(suspects: dict[str, np.ndarray], variants: Sequence[Site], reference: str) -> dict[str, np.ndarray]:
+    """Doubt about an allele ends when no variant is called at its position. Doubt about a stretch does not."""
+    single = union(
+        np.concatenate([np.empty((0, 2), np.int64), *(suspects[r] for r in _OF_ONE_ALLELE if r in suspects)])
+    )
+    if not len(single):
+        return suspects
+    starts, sizes = np.array([(site.start, len(site.alleles[0])) for site in variants], np.int64).reshape(-1, 2).T
+    near = compress(variants, overlapping(single, starts, starts + sizes))
+    called = [variant.start for site in near for variant in split_site(site, reference)]
     return {
-        reason: spans[overlapping(called, *spans.T)] if reason in _OF_ONE_ALLELE else spans
+        reason: spans[np.isin(spans[:, 0], called)] if reason in _OF_ONE_ALLELE else spans
         for reason, spans in suspects.items()
     }
 
