@@ -16,7 +16,7 @@ _FLANK = 3
 _TROUBLE_RATIO, _MIN_TROUBLE = 3, 0.4
 
 
-def biased(counts: Counts, positions: np.ndarray, alleles: np.ndarray, depth: np.ndarray) -> np.ndarray:
+def strand_biased(counts: Counts, positions: np.ndarray, alleles: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """A mask of the sites. `depth` is (site, strand), like the first two columns of `alleles`.
 
     A true allele can make a methylation motif, which one strand then misreads as the reference. That strand errs on

@@ -13,8 +13,18 @@ from delune.reads.alleles import top_alleles
 from delune.reads.counts import ALIGNED, FORWARD, LENGTH, REVERSE, SEQUENCE
 from delune.reads.sampling import sample_rows
 from delune.reads.snps import SnpReads, snp_reads
-from delune.safeguards import coverage, read_ends, strands
+from delune.safeguards.coverage import (
+    clusters,
+    doubtfully_mapped,
+    even_coverage,
+    high_depth,
+    low_mapping_quality,
+    surplus_alleles,
+    surplus_haplotypes,
+)
 from delune.safeguards.linkage import link
+from delune.safeguards.read_ends import at_breakpoints, clip_points, count_stops
+from delune.safeguards.strands import one_strand_chances, strand_biased
 from delune.variants.records import split_site
 from delune.variants.sites import Site
 
@@ -47,32 +57,32 @@ def find_suspects(pileup: Pileup, haploid: np.ndarray) -> dict[str, np.ndarray]:
     needed = np.maximum(_MIN_SPLIT_READS, _MIN_SPLIT_SHARE * (carriers + matches))
     # Errors of one strand would look linked to one another.
     split = (alleles[:, LENGTH] == 0) & (np.minimum(carriers, matches) >= needed)
-    split &= strands.one_strand_chances(counts.reference, positions, alleles, depth) > _DOUBTFUL_STRANDS
+    split &= one_strand_chances(counts.reference, positions, alleles, depth) > _DOUBTFUL_STRANDS
     seen = _look(pileup, alleles, split)
 
     # A read that stops beside a site may show a primer there, so its lack of the allele is no evidence.
     lacking = seen.stops[..., 0]
     running_on = np.maximum(depth - lacking.sum(axis=1), alleles[:, [FORWARD, REVERSE]]).astype(depth.dtype)
-    biased = strands.biased(counts, positions, alleles, running_on)
-    broken = read_ends.at_breakpoints(positions, alleles, depth.sum(axis=1), seen.stops, seen.clips)
+    biased = strand_biased(counts, positions, alleles, running_on)
+    broken = at_breakpoints(positions, alleles, depth.sum(axis=1), seen.stops, seen.clips)
     usable = (lacking.sum(axis=2).max(axis=1) <= _MAX_STOPPING * matches)[split]
     rows = usable[seen.snps.snps]
     linked, extra = link(SnpReads(seen.snps.positions, *(c[rows] for c in seen.snps[1:])), int(seen.read_length / 10))
 
     places = seen.snps.positions[extra]
-    extras = places[coverage.clusters(places, _MAX_GAP, _MIN_SNPS)] + np.array([0, 1])
+    extras = places[clusters(places, _MAX_GAP, _MIN_SNPS)] + np.array([0, 1])
     suspects = {
-        "LowMQ": coverage.low_mapping_quality(counts, seen.dropped, seen.kept),
+        "LowMQ": low_mapping_quality(counts, seen.dropped, seen.kept),
         "Breakpoint": _single(positions[broken]),
         "StrandBias": _single(positions[biased]),
     }
-    if even := coverage.even_coverage(counts):
-        surplus = coverage.surplus_haplotypes(
+    if even := even_coverage(counts):
+        surplus = surplus_haplotypes(
             even, positions[split], np.column_stack([matches, carriers])[split], linked, seen.clips
         )
         extras = union(np.concatenate([extras, surplus]))
-        deep = _single(positions[coverage.surplus_alleles(even, matches, carriers)])
-        suspects["HighDepth"] = union(np.concatenate([deep, coverage.high_depth(even, seen.clips, extras)]))
+        deep = _single(positions[surplus_alleles(even, matches, carriers)])
+        suspects["HighDepth"] = union(np.concatenate([deep, high_depth(even, seen.clips, extras)]))
     rival = (np.minimum(carriers, matches) >= _MIN_RIVAL_SHARE * (carriers + matches))[split]
     second = _single(positions[split][linked & rival])
     extras = (extras + np.array([-_PADDING, _PADDING])).clip(0, len(counts.reference))
@@ -107,8 +117,8 @@ def _look(pileup: Pileup, alleles: np.ndarray, split: np.ndarray) -> _Seen:
     stops, found, rows = np.zeros((len(alleles), 2, 2, 2), np.int64), [], np.empty((4, 0), np.int64)
     alignments = bases = 0
     for reads in pileup.batches:
-        read_ends.count_stops(reads, pileup.candidates, alleles, stops)
-        found.append((*read_ends.clip_points(reads), *coverage.doubtfully_mapped(reads)))
+        count_stops(reads, pileup.candidates, alleles, stops)
+        found.append((*clip_points(reads), *doubtfully_mapped(reads)))
         rows = np.hstack([rows, snp_reads([reads], snps)[1:]])
         rows = rows[:, sample_rows(rows[0], rows[1], rows[2])[0]]
         alignments, bases = alignments + len(reads.starts), bases + int((reads.ends - reads.starts).sum())
