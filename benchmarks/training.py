@@ -32,7 +32,7 @@ LEARNT = {
         "hg002_hifi_revio_chr11_1M": ("chr11", 1_300_000, 1_360_000),
     },
 }
-BRIEFLY = {"simulated_bases": 2_600_000, "planted_bases": 1_000_000, "epochs": 4, "schedule": "cosine"}
+BRIEFLY = {"simulated_bases": 2_600_000, "planted_bases": 1_000_000, "epochs": 4}
 SETTINGS: dict[str, dict[str, Any]] = {
     "clair3": BRIEFLY | {"full_alignment_epochs": 1, "precision": "bfloat16"},
     "clair": BRIEFLY,

@@ -46,6 +46,6 @@ _SHARES = Routing(var_pct_full=0.3, ref_pct_full=0.1, var_pct_phasing=0.7)
 
 ARCHITECTURES = {
     "compact": Architecture(_COMPACT, "cross_entropy", "adamw", "cosine", epochs=12, max_real_bases=20_000_000),
-    "clair3": Architecture(_CLAIR3, "focal", "ranger", "constant", epochs=30, routing=_SHARES),
+    "clair3": Architecture(_CLAIR3, "focal", "ranger", "cosine", epochs=30, routing=_SHARES),
     "clair": Architecture(_CLAIR, "focal", "adam", "stepped", epochs=30, l2=1e-3),
 }

@@ -215,7 +215,7 @@ def _simulated_pieces(
     genome = indexed_reference(recipe.genome or first.ref, scratch)
     regions = recipe.genome_regions or sequenced_regions(genome, rng)
     if recipe.genome is None and first.regions is not None:
-        regions = first.regions
+        regions = common(first.regions, Regions.of((name, 0, size) for name, size in genome.lengths.items()))
     regions = without(regions, held_out)
     if not regions.intervals:
         raise DeluneError(f"{genome.path.name}: all of it is held out. Give --genome other sequence to simulate on.")

@@ -84,6 +84,8 @@ def check(opened: Opened) -> Checked:
     if not usable.intervals:
         where = f" in the regions of {source.confident.name}. Give that of this sample" if source.confident else ""
         raise DeluneError(f"{source.bam}: has no aligned reads{where or '. Check it with `samtools idxstats`'}.")
+    if source.regions is not None and not common(usable, source.regions).intervals:
+        raise DeluneError(f"{source.bam}: has no usable reads in the intervals of --regions. Check their contig names.")
     return Checked(source, _read_truth(source.truth, reference, usable) if source.truth else {}, usable)
 
 
