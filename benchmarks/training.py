@@ -16,16 +16,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pysam
+from folds import FOLDS, Place, reads_at, scored_regions
 
 from delune.benchmark.scores import Counts
-from delune.genome.regions import Regions, read_bed
 from delune.training.assessment import KINDS, Test, call_and_score
-from delune.training.held_out import bases_in, common
+from delune.training.held_out import bases_in
 
 HELD_OUT = [("chr20", 4_900_000, 5_200_000), ("chr20", 8_900_000, 9_200_000)]
-SCORED = {"ont": ("hg002_ont_r10_chr20_5M", 42), "hifi": ("hg002_hifi_revio_chr20_9M", 41)}
-LEARNT = {
+SCORED = {"ont": FOLDS["ont_r10"]["A"][0], "hifi": FOLDS["hifi"]["A"][0]}
+LEARNT: dict[str, dict[str, tuple[str, int, int] | None]] = {
     "ont": {f"{who}_ont_r10_{where}": None for who in ("hg001", "hg002") for where in ("chr17_43M", "chrX_153M")},
     "hifi": {
         "hg002_hifi_revio_chr5_14M": ("chr5", 13_950_000, 14_030_000),
@@ -38,6 +37,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "clair": BRIEFLY,
     "compact": {},
 }
+ADAPTING = {"simulated_bases": 1_000_000, "planted_bases": 600_000, "epochs": 6}
 SHARES = (0, 0.1, 0.3, 0.6, 1)
 DRAWS = 4  # subsamples at a lower depth, pooled
 SEEDS = (1, 2)
@@ -55,7 +55,7 @@ def inputs(data: Path, work: Path, platforms: Sequence[str]) -> list[str]:
         rows = csv.writer(file)
         rows.writerow(["sample", "platform", "bam", "ref", "regions", "truth", "confident"])
         for platform in platforms:
-            for name, span in [*LEARNT[platform].items(), (SCORED[platform][0], None)]:
+            for name, span in [*LEARNT[platform].items(), (SCORED[platform].name, None)]:
                 regions = write_bed(work / f"{name}.bed", [span]) if span else ""
                 truth = [
                     data / name / file for file in ("truth.vcf.gz", "confident.bed") if name not in LEARNT[platform]
@@ -77,17 +77,11 @@ def train(outdir: Path, *options: str) -> Path:
     return outdir / "model"
 
 
-def tests(data: Path, name: str, work: Path, fraction: float = 1, within: Regions | None = None) -> list[Test]:
-    source = data / name
-    confident, bams = read_bed(source / "confident.bed"), [source / "reads.bam"]
-    if fraction < 1:
-        bams = [work / f"{name}_{fraction:.2f}_{seed}.bam" for seed in range(DRAWS)]
-        for seed, bam in enumerate(bams):
-            sampling = ["--subsample", str(fraction), "--subsample-seed", str(seed)]
-            pysam.view(*sampling, "-u", "-o", str(bam), str(source / "reads.bam"), catch_stdout=False)
-            pysam.index(str(bam))
-    regions = common(confident, within or confident)
-    return [Test(name, bam, source / "ref.fa.gz", source / "truth.vcf.gz", regions) for bam in bams]
+def tests(data: Path, place: Place, work: Path, depth: int | None = None) -> list[Test]:
+    source, regions = data / place.name, scored_regions(data, place, work)
+    folders = [work / "reads" / f"{place.name}_{depth}_{seed}" for seed in range(DRAWS if depth else 1)]
+    bams = [reads_at(data, place, depth, seed, folder) for seed, folder in enumerate(folders)]
+    return [Test(place.name, bam, source / "ref.fa.gz", source / "truth.vcf.gz", regions) for bam in bams]
 
 
 def scored(pooled: list[Test], work: Path, model: Path | str, **options: Any) -> dict[str, Counts]:
@@ -120,8 +114,8 @@ def table(data: Path, work: Path, names: Sequence[str]) -> None:
         for share in [None] if name == "clair" else [None, *SHARES]:
             options = {} if share is None else {"var_pct_full": share, "ref_pct_full": share}
             found = []
-            for reads, _ in SCORED.values():
-                (test,) = tests(data, reads, work)
+            for place in SCORED.values():
+                (test,) = tests(data, place, work)
                 scored([test], work, work / name / "model", pileup_only=True)  # loads the kernels
                 started = time.process_time()
                 found += cells(scored([test], work, work / name / "model", **options))
@@ -131,8 +125,7 @@ def table(data: Path, work: Path, names: Sequence[str]) -> None:
 
 def switches(data: Path, work: Path, _: Sequence[str]) -> None:
     small = [*inputs(data, work, ["ont"]), *flags(simulated_bases=1_000_000, planted_bases=400_000, epochs=6)]
-    name, depth = SCORED["ont"]
-    pools = [tests(data, name, work, wanted / depth) for wanted in (depth, 20, 10, 6)]
+    pools = [tests(data, SCORED["ont"], work, depth) for depth in (None, 20, 10, 6)]
     row("off", "seed", *(f"{at} {kind}" for at in ("full", "20x", "10x", "6x") for kind in KINDS), "first stage alone")
     off = {"nothing": [], "unification": ["--skip_unification"], "phasing": ["--skip_phasing"]}
     for switch, options in (off | {"coverages": flags(subsamples=0)}).items():
@@ -143,15 +136,14 @@ def switches(data: Path, work: Path, _: Sequence[str]) -> None:
 
 
 def adaptation(data: Path, work: Path, _: Sequence[str]) -> None:
-    name = "hg001_ont_r9_chr3"
-    contig = next(iter(read_bed(data / name / "confident.bed").intervals))
-    learnt = write_bed(work / "adapted.bed", [(contig, 100_000, 200_000)])
-    reads = flags(bam=data / name / "reads.bam", ref=data / name / "ref.fa.gz", regions=learnt, platform="ont")
-    adapted = train(work / "adapted", *reads, *flags(model="ont_r10"))
-    elsewhere = tests(data, name, work, within=Regions.of([(contig, 2_100_000, 2_200_000)]))
-    row("model", *KINDS)
-    for model in ("ont_r10", adapted, "ont_r9"):
-        row(model, *cells(scored(elsewhere, work, model)))
+    row("reads", "model", *(f"{at} {kind}" for at in ("full", "20x") for kind in KINDS))
+    for learnt, elsewhere in zip(FOLDS["ont_r9"]["B"], FOLDS["ont_r9"]["A"]):
+        source, regions = data / learnt.name, write_bed(work / "adapted.bed", [learnt[2:]])
+        reads = flags(bam=source / "reads.bam", ref=source / "ref.fa.gz", regions=regions, platform="ont")
+        adapted = train(work / f"adapted_{learnt.name}", *reads, *flags(model="ont_r10", **ADAPTING))
+        for name, model in (("ont_r10", "ont_r10"), ("adapted", str(adapted)), ("ont_r9", "ont_r9")):
+            pools = (tests(data, elsewhere, work, depth) for depth in (None, 20))
+            row(learnt.name, name, *(cell for pool in pools for cell in cells(scored(pool, work, model))))
 
 
 def main() -> None:

@@ -77,7 +77,8 @@ def recipe_from(arguments: argparse.Namespace) -> "Recipe":
         field.name: value for field in fields(Recipe) if (value := getattr(arguments, field.name, None)) is not None
     }
     given |= {"name": arguments.model_name, "platform": arguments.platform, "model": arguments.model}
-    return Recipe(**given | {"sources": _sources(arguments), "held_out": _bed(arguments.held_out, "--held-out")})
+    given |= {"sources": _sources(arguments), "held_out": _bed(arguments.held_out, "--held-out")}
+    return Recipe(**given)
 
 
 def _sources(arguments: argparse.Namespace) -> list["Source"]:

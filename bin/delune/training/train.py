@@ -5,7 +5,7 @@ import logging
 import multiprocessing
 import pickle
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
@@ -67,7 +67,7 @@ def _once(output: Path, write: Callable[[Path], None]) -> None:
             (scratch / "output").replace(output)
 
 
-def _each_once(steps: dict[Path, Callable[[Path], None]], threads: int) -> None:
+def _each_once(steps: Mapping[Path, Callable[[Path], None]], threads: int) -> None:
     # TensorFlow may be loaded by now, and its threads do not survive a fork.
     pool = ProcessPoolExecutor(threads, multiprocessing.get_context("spawn"))
     try:
