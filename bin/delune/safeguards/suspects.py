@@ -25,8 +25,8 @@ from delune.safeguards.coverage import (
 from delune.safeguards.linkage import link
 from delune.safeguards.read_ends import at_breakpoints, clip_points, count_stops
 from delune.safeguards.strands import one_strand_chances, strand_biased
-from delune.variants.records import split_site
-from delune.variants.sites import Site
+from delune.variants.sites import Site, called_genotype, spans_of
+from delune.variants.spelling import edits_between
 
 _OF_ONE_ALLELE = ("Breakpoint", "StrandBias")
 _MIN_SPLIT_READS, _MIN_SPLIT_SHARE = 4, 0.1  # for the rarer allele of a SNP that divides the reads
@@ -90,16 +90,19 @@ def find_suspects(pileup: Pileup, haploid: np.ndarray) -> dict[str, np.ndarray]:
     return {reason: spans for reason, spans in suspects.items() if len(spans)}
 
 
-def still_suspect(suspects: dict[str, np.ndarray], variants: Sequence[Site], reference: str) -> dict[str, np.ndarray]:
+def still_suspect(suspects: dict[str, np.ndarray], variants: Sequence[Site]) -> dict[str, np.ndarray]:
     """Doubt about an allele ends when no variant is called at its position. Doubt about a stretch does not."""
     single = union(
         np.concatenate([np.empty((0, 2), np.int64), *(suspects[r] for r in _OF_ONE_ALLELE if r in suspects)])
     )
     if not len(single):
         return suspects
-    starts, sizes = np.array([(site.start, len(site.alleles[0])) for site in variants], np.int64).reshape(-1, 2).T
-    near = compress(variants, overlapping(single, starts, starts + sizes))
-    called = [variant.start for site in near for variant in split_site(site, reference)]
+    called = [
+        edit.start - (edit.end - edit.start != len(edit.bases))  # An indel's position is its anchor's.
+        for site in compress(variants, overlapping(single, *spans_of(variants).T))
+        for allele in set(called_genotype(site))
+        for edit in edits_between(site.alleles[0], site.alleles[allele], site.start)
+    ]
     return {
         reason: spans[np.isin(spans[:, 0], called)] if reason in _OF_ONE_ALLELE else spans
         for reason, spans in suspects.items()
