@@ -1,5 +1,6 @@
 """The Clair3 paper's two networks. Layers with weights have the names that Clair3's model files give them."""
 
+from collections.abc import Iterator
 from math import ceil
 
 import keras
@@ -9,6 +10,7 @@ from delune.models.alignment_rows import ROW_CHANNELS
 from delune.models.clair3_decoder import HEAD_SIZES
 from delune.models.clair3_full_alignment import ALIGNMENT_INPUT
 from delune.models.clair3_pileup import PILEUP_INPUT
+from delune.models.clair3_weights import NORMALISATION_EPSILON, Weights
 from delune.models.pileup_tensor import CHANNELS, WIDTH
 
 _HEAD_NAMES = ("Y_gt21_logits", "Y_genotype_logits", "Y_indel_length_logits_1", "Y_indel_length_logits_2")
@@ -56,7 +58,7 @@ def _residual_block(features: KerasTensor, channels: int, name: str) -> KerasTen
 
 
 def _normalise(features: KerasTensor, name: str) -> KerasTensor:
-    return layers.BatchNormalization(epsilon=0.001, name=name)(features)
+    return layers.BatchNormalization(epsilon=NORMALISATION_EPSILON, name=name)(features)
 
 
 def _pyramid_pool(features: KerasTensor) -> KerasTensor:
@@ -74,3 +76,29 @@ def task_heads(features: KerasTensor, units: int, heads: int, hidden: int = 128)
         # Clair3 applies SELU to the logits too, and its weights mean nothing without it.
         outputs.append(layers.Softmax()(layers.Dense(HEAD_SIZES[head], "selu", name=_HEAD_NAMES[head])(own)))
     return layers.Concatenate()(outputs)
+
+
+def set_clair3_weights(network: keras.Model, weights: Weights) -> None:
+    """`weights` are named and laid out as in Clair3 v2."""
+    for variable, name in _variables(network):
+        values = weights[name] + weights[name.replace("_ih", "_hh")] if "bias_ih" in name else weights[name]
+        variable.assign(values.transpose(2, 3, 1, 0) if values.ndim == 4 else values.T)
+
+
+def get_clair3_weights(network: keras.Model) -> Weights:
+    """The inverse of `set_clair3_weights`."""
+    weights = {}
+    for variable, name in _variables(network):
+        values = variable.numpy()
+        weights[name] = values.transpose(3, 2, 0, 1) if values.ndim == 4 else values.T
+        if "bias_ih" in name:
+            weights[name.replace("_ih", "_hh")] = 0 * values
+    return weights
+
+
+def _variables(network: keras.Model) -> Iterator[tuple[keras.Variable, str]]:
+    for layer in network.layers:
+        names = ["weight", "bias", "running_mean", "running_var"]
+        if isinstance(layer, layers.Bidirectional):
+            names = [f"{name}_l0{end}" for end in ("", "_reverse") for name in ("weight_ih", "weight_hh", "bias_ih")]
+        yield from ((variable, f"{layer.name}.{name}") for variable, name in zip(layer.weights, names))
