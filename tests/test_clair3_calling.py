@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from delune.genome.sequence import encode
-from delune.models import clair3_full_alignment, clair3_pileup
+from delune.models import clair3_full_alignment, clair3_pileup, clair3_site_rows
 from delune.models.alignment_rows import draw_rows
 from delune.models.clair3_alleles import AlleleList, pileup_alleles
 from delune.models.clair3_decoder import HEAD_SIZES, LABEL_PAIRS, decode_sites
@@ -122,6 +122,7 @@ def naive_tensor(reference, reads, site, haplotypes, rows):
     over = [(read, columns) for read, columns in reads if any(position in columns for position in window)]
     centres = [columns[site] for _, columns in over if site in columns and columns[site]["kind"] != "N"]
     lowest = sorted(read.molecule for read, _ in over)[:rows]
+    haplotypes = {read.molecule: haplotypes[read.molecule] * (read.mapping_quality >= 20) for read, _ in over}
     over = sorted((pair for pair in over if pair[0].molecule in lowest), key=lambda pair: haplotypes[pair[0].molecule])
     tensor = np.zeros((rows, 33, 8), np.int8)
     for row, (read, columns) in enumerate(over, (rows - len(over)) // 2):
@@ -147,7 +148,7 @@ def naive_tensor(reference, reads, site, haplotypes, rows):
 
 @pytest.mark.parametrize("count", [0, 1, 2, 5, 10, 20, 30, 40, 60, 90])
 def test_full_alignment_tensor_matches_drawing_cell_by_cell(count, monkeypatch):
-    monkeypatch.setattr(clair3_full_alignment, "DRAWN_ROWS", 40)
+    monkeypatch.setattr(clair3_site_rows, "DRAWN_ROWS", 40)
     reference, reads, positions = random_sample(count, count)
     haplotypes = np.random.default_rng(count).integers(3, size=count)
     tagged = np.flatnonzero(haplotypes)
@@ -213,7 +214,7 @@ def test_only_routed_sites_are_called_again():
 
 def test_an_empty_window_runs_the_kernels_with_the_usual_types_but_no_network(monkeypatch):
     kernels = Mock(wraps=draw_rows), Mock(wraps=pileup_tensors)
-    monkeypatch.setattr(clair3_full_alignment, "draw_rows", kernels[0])
+    monkeypatch.setattr(clair3_site_rows, "draw_rows", kernels[0])
     monkeypatch.setattr(clair3_pileup, "pileup_tensors", kernels[1])
     empty = pileup_of("ACGT", [], [])
     first = Clair3Pileup(None).call(empty)

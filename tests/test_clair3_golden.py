@@ -5,6 +5,7 @@ Each difference must be explained by a named bug of Clair3's, and each bug's cas
 
 import csv
 from collections import Counter
+from dataclasses import asdict
 from functools import cache
 from math import ceil, log10
 from types import SimpleNamespace
@@ -17,13 +18,14 @@ from clair3_golden import clair3_haplotags, parse_alleles
 from delune.genome.reference import Reference
 from delune.genome.sequence import encode
 from delune.genome.windows import Window
-from delune.models.alignment_rows import HAPLOTYPE
+from delune.models.alignment_rows import DWELL, HAPLOTYPE
 from delune.models.clair3_alleles import pileup_alleles
 from delune.models.clair3_decoder import decode_sites
 from delune.models.clair3_full_alignment import Clair3FullAlignment, alignment_tensors
+from delune.models.clair3_import import clair3_model
 from delune.models.clair3_pileup import Clair3Pileup
 from delune.models.pileup_tensor import pileup_tensors
-from delune.models.seam import Pileup
+from delune.models.seam import Haplotags, Pileup
 from delune.reads.alignments import Alignments, ReadFilter, SpanReads
 from delune.reads.candidates import CandidateRule, find_candidates
 from delune.reads.counts import count_reads, depths
@@ -45,8 +47,8 @@ def write_bam(path, header, reads):
     return path
 
 
-def pile_up(bam, fasta, span, dropped_flags):
-    filters = ReadFilter(dropped_flags=dropped_flags, once_per_molecule=False)
+def pile_up(bam, fasta, span, dropped_flags, once_per_molecule=False, **others):
+    filters = ReadFilter(dropped_flags=dropped_flags, once_per_molecule=once_per_molecule, **others)
     batches = SpanReads(Alignments(bam, bam.with_suffix(".bam.bai"), fasta), span, filters)
     return Pileup(batches, count_reads(batches, encode(Reference(fasta).fetch(*span))), np.empty(0, np.int64))
 
@@ -172,6 +174,54 @@ def test_full_alignment_tensors_and_allele_lists(load, name, b2, b6, tmp_path):
             assert all(row.tobytes() in remaining for row in tensor)
     assert set(np.unique(tensors[..., HAPLOTYPE])) == {0, 30, 60, 90}
     assert (repeated_names, crowded.sum()) == (b2, b6)
+
+
+def test_dwell_channel(load, tmp_path):
+    case = load("edge")
+    _, haplotags, _ = gather_like_clair3(case, tmp_path)
+    positions = case.full_pos.astype(np.int64) - 1
+    pileup = pile_up(tmp_path / "kept.bam", case.fasta, case.span, FULL_ALIGNMENT_DROPS, moves=True)
+    tensors = every_tensor(Clair3FullAlignment(None, 89, dwell=True), pileup, positions, haplotags)[1]
+    roomy = case.full_reads <= 89
+    np.testing.assert_array_equal(tensors[roomy, ..., :DWELL], case.full_tensor[roomy])
+    ours, theirs = tensors[roomy, ..., DWELL], case.full_dwell[roomy]
+    # B7: where a dwell is above 127, Clair3 wraps it round, and we cap it.
+    assert set(ours[ours != theirs]) == {127}
+    assert 0 < (ours != theirs).sum() < 0.01 * np.count_nonzero(theirs)
+
+
+def every_tensor(network, pileup, positions, haplotags):
+    everything = np.ones(len(positions), bool)
+    evidence = network.gather(pileup._replace(candidates=positions), everything, everything)
+    return evidence, alignment_tensors(evidence, haplotags, network.rows)
+
+
+@pytest.fixture(scope="module")
+def illumina(shared):
+    data, span = shared / "data" / "hg001_illumina_chr21_16M", Window("chr21", 16_619_000, 16_701_000)
+    golden = np.load(shared / "clair3-format" / "golden" / "ilmn.npz")
+    model = clair3_model(None, "ilmn", "illumina")
+    pileup = pile_up(data / "reads.bam", data / "ref.fa.gz", span, **asdict(model.read_filter))
+    return SimpleNamespace(**golden, span=span, fasta=data / "ref.fa.gz", model=model, pileup=pileup)
+
+
+def test_illumina_candidates_pileup_tensors_and_allele_lists(illumina):
+    counts, positions = illumina.pileup.counts, illumina.pileup_pos.astype(np.int64) - 1 - illumina.span.start
+    found = find_candidates(counts, illumina.model.candidates)
+    assert found[(found >= 1000) & (found < 81_000)].tolist() == positions.tolist()
+    np.testing.assert_array_equal(pileup_tensors(counts, positions), illumina.pileup_tensor)
+    assert [pileup_alleles(counts, at, mpileup=True) for at in positions] == golden_alleles(illumina, "pileup")
+
+
+def test_illumina_full_alignment_tensors_of_realigned_reads(illumina, shared, tmp_path):
+    with pysam.AlignmentFile(shared / "clair3-format" / "golden" / "ilmn.realigned.sam.gz") as sam:
+        bam = write_bam(tmp_path / "realigned.bam", sam.header, sam)
+    pileup = pile_up(bam, illumina.fasta, illumina.span, **asdict(illumina.model.read_filter))
+    positions = illumina.full_pos.astype(np.int64) - 1 - illumina.span.start
+    evidence, tensors = every_tensor(Clair3FullAlignment(None, 55, mpileup=True), pileup, positions, Haplotags.none())
+    assert [site.alleles for site in evidence] == golden_alleles(illumina, "full")
+    np.testing.assert_array_equal(tensors, illumina.full_tensor)
+    assert any(site.alleles.depth > 55 for site in evidence)
 
 
 def decode_one(listed, heads):
@@ -305,6 +355,7 @@ def test_pileup_calls_from_reads(load, name, b5):
 def test_full_alignment_calls_from_reads(load, name, b5, tmp_path):
     case = load(name)
     gather, haplotags, _ = gather_like_clair3(case, tmp_path)
-    calls = Clair3FullAlignment(replay(case.full_probs), case.rows).call(gather(case.rows), haplotags)
+    by_depth = np.argsort(case.full_reads.clip(max=case.rows), kind="stable")
+    calls = Clair3FullAlignment(replay(case.full_probs[by_depth]), case.rows).call(gather(case.rows), haplotags)
     assert (calls.spans + case.span.start).tolist() == [[position - 1, position] for position in case.full_pos]
     assert changed_by_b5(case, "full", {site.start: site for site in calls.variants}) == b5

@@ -1,46 +1,27 @@
 """Which model suits the reads, and why."""
 
-import re
+import logging
 from collections.abc import Sequence
-from itertools import islice
+from difflib import get_close_matches
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
-import pysam
-
+from delune.calling.published_choice import check_platform, choose_published, clair3_folder_model, with_licence
+from delune.calling.sequencing import Sequencing
 from delune.errors import DeluneError
 from delune.genome.windows import Window
-from delune.models.folder import Model, load_model
-from delune.reads.alignments import Alignments, header_lines
+from delune.models.clair3_import import find_clair3, import_clair3
+from delune.models.clair3_speed import has_clair3_networks, sped_up
+from delune.models.folder import Model, bundled_models, load_model
+from delune.models.published import Published, catalogue, fetch
+from delune.reads.alignments import Alignments
 
-_HEADER_PLATFORMS = {
-    "ont": "ont|nanopore|oxford.*",
-    "hifi": "pacbio.*|hifi",
-    "illumina": "illumina",
-}
-_READ_NAMES = {
-    "ont": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*",
-    "hifi": r"m\d+\w+/\d+/ccs.*",
-}
-_MAKERS = {"ont": "Oxford Nanopore", "hifi": "PacBio"}
-_SHORT_READ = 400
-_HIFI_GAP_RATE = 0.003
-_PLACES, _READS_A_PLACE = 6, 40
+log = logging.getLogger(__name__)
 
 
 class Choice(NamedTuple):
     model: Model
     reason: str
-
-
-class _Sample(NamedTuple):
-    """Medians over a few reads from across the genome."""
-
-    name: str
-    paired: bool
-    length: float
-    gap_rate: float  # indels a base, which, unlike mismatches, hardly depends on how far off the reference is
 
 
 def choose_model(
@@ -51,87 +32,103 @@ def choose_model(
     platform: str | None,
     fast: bool = False,
 ) -> Choice:
-    models = sorted((load_model(path.parent) for path in bundled.glob("*/model.json")), key=lambda m: m.max_gap_rate)
-    if named is not None:
-        return Choice(_named_model(named, models), "given by --model")
-    groups = header_lines(alignments.file, "RG")
-    descriptions = " ".join(group.get("DS", "") for group in groups)
-    for pattern, kind in (("basecall_model=rna", "RNA reads"), ("READTYPE=SUBREAD", "PacBio subreads (CLR)")):
-        if pattern in descriptions:
-            raise _no_model(alignments, f"the header says that these are {kind}")
-    sample = _sample_reads(alignments, windows)
-    platform, reason = (platform, "given by --platform") if platform else _platform(alignments, groups, sample)
-    suited = [model for model in models if model.platform == platform]
-    if "basecall_model=dna_r9" in descriptions:
-        suited, reason = [model for model in suited if "r9" in model.name], f"{reason}, and names an R9 basecaller"
-    for model in suited:
-        if sample is None:
-            return Choice(model, reason)
-        # In a short amplicon every read may carry a true indel or two.
-        if sample.gap_rate - 2 / sample.length <= model.max_gap_rate:
-            return Choice(model, f"{reason}; the reads have {100 * sample.gap_rate:.2f} indels in 100 bases")
-    rate = f" with {100 * sample.gap_rate:.1f} indels in 100 bases" if sample else ""
-    raise _no_model(alignments, f"these are {platform} reads ({reason}){rate}")
+    sequencing = Sequencing(alignments, windows)
+    if named is None:
+        model, reason = _choose_bundled(sequencing, bundled, *_platform(sequencing, platform))
+    elif named == "published":
+        platform, reason = _platform(sequencing, platform)
+        published, clue = choose_published(sequencing, platform, catalogue(bundled))
+        model, reason = _fetched(published), f"{reason}; {clue}"
+    else:
+        model, reason = _named_model(named, sequencing, bundled, platform), "given by --model"
+    _check_fit(model, sequencing, platform)
+    if has_clair3_networks(model):
+        suited = [each for each in bundled_models(bundled) if each.platform == model.platform]
+        screens = [each for each in suited if sequencing.within(each.max_gap_rate)] or suited[-1:]
+        model = sped_up(model, screens[0] if fast else None)
+    elif fast:
+        log.info("--fast is for Clair3's networks. It changes nothing for %s.", model.name)
+    return Choice(model, reason)
 
 
 def read_platform(alignments: Alignments, windows: Sequence[Window]) -> str:
     """From the header, else from the reads."""
-    return _platform(alignments, header_lines(alignments.file, "RG"), _sample_reads(alignments, windows))[0]
+    return Sequencing(alignments, windows).platform()[0]
 
 
-def _no_model(alignments: Alignments, cause: str) -> DeluneError:
+def _platform(sequencing: Sequencing, given: str | None) -> tuple[str, str]:
+    if kind := sequencing.unknown_kind():
+        raise _no_model(sequencing, f"the header says that these are {kind}", "bundled or published")
+    return (given, "given by --platform") if given else sequencing.platform()
+
+
+def _choose_bundled(sequencing: Sequencing, bundled: Path, platform: str, reason: str) -> Choice:
+    """The model for the cleanest reads that these could be."""
+    suited = [model for model in bundled_models(bundled) if model.platform == platform]
+    if platform == "ont" and any(each.r9 for each in sequencing.basecallers):
+        suited, reason = [model for model in suited if "r9" in model.name], f"{reason}, and names an R9 basecaller"
+    rate = f"{100 * sequencing.gap_rate:.2f} indels in 100 bases"
+    for model in suited:
+        if sequencing.within(model.max_gap_rate):
+            if platform == "ont":
+                _warn_of_basecallers(sequencing, model)
+            return Choice(model, f"{reason}; the reads have {rate}" if sequencing.reads else reason)
+    raise _no_model(sequencing, f"these are {platform} reads ({reason}) with {rate}", "bundled")
+
+
+def _warn_of_basecallers(sequencing: Sequencing, model: Model) -> None:
+    basecallers, pore = sequencing.basecallers, "r9.4.1" if "r9" in model.name else "r10.4.1"
+    if any(each.pore != pore or each.fast for each in basecallers):
+        log.warning(
+            "Warning: the reads are from %s. The nearest bundled model is %s, which is for %s hac and sup reads.",
+            *(" and ".join(each.name for each in basecallers), model.name, pore.upper()),
+        )
+
+
+def _no_model(sequencing: Sequencing, cause: str, kinds: str) -> DeluneError:
     return DeluneError(
-        f"{alignments.path}: {cause}, which no bundled model knows. "
+        f"{sequencing.alignments.path}: {cause}, which no {kinds} model knows. "
         "Check --platform, train a model with `delune train`, or name one with --model to use it all the same."
     )
 
 
-def _named_model(name: str, models: list[Model]) -> Model:
-    for model in models:
-        if model.name == name:
-            return model
-    if not Path(name).is_dir():
-        known = ", ".join(sorted(model.name for model in models))
-        raise DeluneError(f"{name}: neither a folder nor a bundled model. Give --model a folder, or one of {known}.")
-    return load_model(Path(name))
-
-
-def _platform(alignments: Alignments, groups: list[dict[str, str]], sample: _Sample | None) -> tuple[str, str]:
-    stated = {
-        platform: group["PL"]
-        for group in groups
-        for platform, pattern in _HEADER_PLATFORMS.items()
-        if re.fullmatch(pattern, group.get("PL", ""), re.IGNORECASE)
-    }
-    if len(stated) > 1:
+def _named_model(name: str, sequencing: Sequencing, bundled: Path, platform: str | None) -> Model:
+    """A folder goes before a published name, so that a model that is at hand is not downloaded."""
+    models = {model.name: model for model in bundled_models(bundled)}
+    if name in models or (Path(name) / "model.json").exists():
+        return models.get(name) or load_model(Path(name))
+    published = catalogue(bundled)
+    if Path(name).is_dir():
+        return clair3_folder_model(Path(name), sequencing, platform, published)
+    if name not in published:
+        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, [*models, *published], 1))
         raise DeluneError(
-            f"{alignments.path}: its read groups are from {' and '.join(stated.values())}. "
-            "Call each platform's reads on their own, or give --platform."
+            f"{name}: neither a folder nor a bundled model nor a published one.{hint} See `delune models`."
         )
-    for platform, value in stated.items():
-        # Pipelines often write PL:ILLUMINA whatever the reads are.
-        if platform != "illumina" or sample is None or sample.length <= 2 * _SHORT_READ:
-            return platform, f"the header says PL:{value}"
-    if sample is None:
-        return "ont", "there are no reads to judge by"
-    for platform, pattern in _READ_NAMES.items():
-        if re.fullmatch(pattern, sample.name):
-            return platform, f"the read names are {_MAKERS[platform]}'s"
-    if sample.paired or (sample.length <= _SHORT_READ and sample.gap_rate <= _HIFI_GAP_RATE):
-        return "illumina", "the reads are paired" if sample.paired else "the reads are short and accurate"
-    if sample.gap_rate <= _HIFI_GAP_RATE:
-        return "hifi", "the reads are long and have few indels"
-    return "ont", "the reads are unpaired and have many indels"
+    check_platform(published[name], sequencing, platform)
+    if name.endswith("_with_mv"):
+        _check_moves(name, sequencing)  # before the download
+    return _fetched(published[name])
 
 
-def _sample_reads(alignments: Alignments, windows: Sequence[Window]) -> _Sample | None:
-    reads: list[pysam.AlignedSegment] = []
-    for window in windows[:: max(1, -(-len(windows) // _PLACES))]:
-        onwards = window._replace(end=alignments.file.get_reference_length(window.contig))
-        primary = (read for read in alignments.fetch(onwards) if not read.flag & 0x904 and read.reference_length)
-        reads += islice(primary, _READS_A_PLACE)
-    if not reads:
-        return None
-    gaps = [len(re.findall("[ID]", read.cigarstring or "")) / (read.reference_length or 1) for read in reads]
-    length = median(read.infer_read_length() or 1 for read in reads)
-    return _Sample(reads[0].query_name or "", reads[0].is_paired, length, median(gaps))
+def _fetched(published: Published) -> Model:
+    return with_licence(import_clair3(find_clair3(fetch(published)), published.name, published.platform), published)
+
+
+def _check_fit(model: Model, sequencing: Sequencing, platform: str | None) -> None:
+    if model.read_filter.moves:
+        _check_moves(model.name, sequencing)
+        if missing := sequencing.without_moves():
+            log.warning("Warning: %s of %s reads looked at have no usable `mv` tag.", missing, len(sequencing.reads))
+    stated = [platform] if platform else list(sequencing.stated_platforms())
+    if stated and model.platform not in stated:
+        log.warning("Warning: the model %s is for %s reads, and these are %s.", model.name, model.platform, stated[0])
+
+
+def _check_moves(name: str, sequencing: Sequencing) -> None:
+    if (missing := sequencing.without_moves()) > len(sequencing.reads) / 2:
+        raise DeluneError(
+            f"{sequencing.alignments.path}: {name} needs move tables, but {missing} of {len(sequencing.reads)} reads "
+            "looked at have no `mv` tag that fits them. Basecall with --emit-moves and keep the tags when aligning, "
+            "or choose a model without move tables."
+        )

@@ -15,17 +15,21 @@ from delune.reads.batch import (
     read_length,
     reference_length,
 )
+from delune.reads.moves import MAX_DWELL
 
 ROW_CHANNELS = 8
 REFERENCE, DIFFERENCE, STRAND, MAPPING_QUALITY, BASE_QUALITY, SUPPORT, INSERTED, HAPLOTYPE = range(ROW_CHANNELS)
-# What a read shows at the centre. BASE is an index into BASES, or one of the next two. INSERTION_OFFSET is into the
-# batch's bases.
+DWELL = ROW_CHANNELS  # a ninth channel, for move-table models
+HAPLOTYPE_CODES = np.array([60, 30, 90], np.int8)  # untagged, 1 and 2
+# What a read shows at the centre. BASE is an index into BASES, or one of the next three. INSERTION_OFFSET is into
+# the batch's bases.
 BASE, DELETION_LENGTH, INSERTION_LENGTH, INSERTION_OFFSET = range(4)
-ABSENT, DELETED_BASE = -1, 4
+ABSENT, UNKNOWN_BASE, DELETED_BASE = -1, 4, 5
 
 _CODES = np.array([100, 25, 75, 50, 100], np.int8)[BASE_INDEX]
 _ANCHORS_INSERTION, _ANCHORS_DELETION = -50, -100
 _SAME_AS_REFERENCE = ord("=")
+_TAGGED_MAPPING_QUALITY = 20
 
 
 def rows_per_site(reads: Reads, positions: np.ndarray) -> np.ndarray:
@@ -37,15 +41,16 @@ def rows_per_site(reads: Reads, positions: np.ndarray) -> np.ndarray:
 
 @kernel
 def draw_rows(
-    reads: Reads, reference: np.ndarray, positions: np.ndarray, offsets: np.ndarray
+    reads: Reads, reference: np.ndarray, positions: np.ndarray, offsets: np.ndarray, dwell: bool, mpileup: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's molecule, its int8 (33, 8) cells, and its four numbers for the centre.
+    """Each row's molecule, its int8 (33, 8 or 9) cells, and its four numbers for the centre.
 
     `positions` are sorted, and `offsets` are the running sums of `rows_per_site`, from 0. A site's rows are in BAM
-    order. SUPPORT and HAPLOTYPE are left at zero: they depend on other reads.
+    order. SUPPORT and HAPLOTYPE depend on other reads and are left at zero, except that a row's first HAPLOTYPE is 1 if
+    Clair3 would tag its read. `mpileup` draws as Clair3 does for Illumina.
     """
     molecules = np.empty(offsets[-1], np.int64)
-    cells = np.zeros((offsets[-1], WIDTH, ROW_CHANNELS), np.int8)
+    cells = np.zeros((offsets[-1], WIDTH, ROW_CHANNELS + dwell), np.int8)
     centres = np.zeros((offsets[-1], 4), np.int64)
     next_row = offsets[:-1].copy()
     firsts, lasts = np.searchsorted(positions, reads.begins - FLANK), np.searchsorted(positions, reads.ends + FLANK)
@@ -61,7 +66,8 @@ def draw_rows(
                 offset += read_length(operations[at])
                 at += 1
             molecules[row] = reads.molecules[read]
-            _draw_row(reads, read, at, position, offset, reference, left, cells[row], centres[row])
+            cells[row, 0, HAPLOTYPE] = reads.mapping_qualities[read] >= _TAGGED_MAPPING_QUALITY
+            _draw_row(reads, read, at, position, offset, reference, left, mpileup, cells[row], centres[row])
             next_row[site] += 1
     return molecules, cells, centres
 
@@ -75,6 +81,7 @@ def _draw_row(
     offset: int,
     reference: np.ndarray,
     left: int,
+    mpileup: bool,
     cells: np.ndarray,
     centre: np.ndarray,
 ) -> None:
@@ -89,7 +96,8 @@ def _draw_row(
             break
         kind, length = operations[at] & 7, operations[at] >> 3
         following, column = position + reference_length(operations[at]), position - 1 - left
-        if kind == INSERTION and anchor in (MATCH, DELETION) and position > begin:
+        hidden = mpileup and at + 1 < bounds[read + 1] and operations[at + 1] & 7 == DELETION
+        if kind == INSERTION and anchor in (MATCH, DELETION) and position > begin and not hidden:
             if column == FLANK:
                 centre[INSERTION_LENGTH], centre[INSERTION_OFFSET] = length, offset
             if anchor == MATCH:
@@ -97,6 +105,8 @@ def _draw_row(
                 # Clair3 draws no inserted base from the last column, and its models have learnt it so.
                 for step in range(min(length, WIDTH - column) if column < WIDTH - 1 else 0):
                     cells[column + step, INSERTED] = _CODES[bases[offset + step]]
+                if cells.shape[1] > DWELL:
+                    cells[column, DWELL] = min(MAX_DWELL, reads.dwell[offset - 1 : offset + length].sum())
         elif kind == DELETION:
             if anchor == MATCH and position > begin:
                 if column == FLANK:
@@ -108,8 +118,10 @@ def _draw_row(
         elif kind == MATCH:
             for place in range(max(position, begin), min(following, end)):
                 letter = _draw_base(reads, read, offset + place - position, reference[place], cells[place - left])
+                if mpileup and BASE_INDEX[letter] == UNKNOWN_BASE:
+                    cells[place - left, DIFFERENCE], cells[place - left, STRAND] = 0, 50
                 if place == left + FLANK:
-                    centre[BASE] = BASE_INDEX[letter] & 3  # Anything but A, C, G and T counts as A.
+                    centre[BASE] = BASE_INDEX[letter] if mpileup else BASE_INDEX[letter] & 3  # or else N counts as A
         if kind != INSERTION:
             anchor = kind
         position, offset = following, offset + read_length(operations[at])
@@ -126,4 +138,6 @@ def _draw_base(reads: Reads, read: int, offset: int, expected: int, cell: np.nda
     cell[STRAND] = 50 if reads.reverse[read] else 100
     cell[MAPPING_QUALITY] = min(100, 100 * reads.mapping_qualities[read] // 60)
     cell[BASE_QUALITY] = 100 if quality == NO_QUALITY else min(100, 100 * (quality - QUALITY_OFFSET) // 40)
+    if len(cell) > DWELL:
+        cell[DWELL] = reads.dwell[offset]
     return letter

@@ -48,10 +48,13 @@ def list_alleles(
     )
 
 
-def pileup_alleles(counts: Counts, position: int) -> AlleleList:
+def pileup_alleles(counts: Counts, position: int, mpileup: bool = False) -> AlleleList:
+    """With `mpileup`, as for Illumina, a read's N is no part of the depth."""
     totals = counts.table[position].sum(axis=0).tolist()
     bases = dict(zip(BASES, totals))
-    bases[chr(counts.reference[position])] = totals[ALIGNED] - sum(totals[: len(BASES)])
+    own = chr(counts.reference[position])
+    depth = totals[ALIGNED] + totals[DELETED] - (bases[own] if mpileup else 0)
+    bases[own] = totals[ALIGNED] - sum(totals[: len(BASES)])
     insertions: Counter[str] = Counter()
     deletions: Counter[int] = Counter()
     index = counts.first_indel[position]
@@ -62,7 +65,7 @@ def pileup_alleles(counts: Counts, position: int) -> AlleleList:
             insertions[inserted_sequence(counts.inserted, indel[SEQUENCE], length)] += reads
         else:
             deletions[-length] += reads
-    return list_alleles(counts.reference, position, totals[ALIGNED] + totals[DELETED], bases, insertions, deletions)
+    return list_alleles(counts.reference, position, depth, bases, insertions, deletions)
 
 
 def inserted_sequence(bases: np.ndarray, offset: int, length: int) -> str:

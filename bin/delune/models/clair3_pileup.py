@@ -5,12 +5,12 @@ import numpy as np
 from delune.models.clair3_alleles import pileup_alleles
 from delune.models.clair3_decoder import HEAD_SIZES, decode_sites
 from delune.models.pileup_tensor import pileup_tensors
-from delune.models.runtime import Predictor
+from delune.models.runtime import Predictor, batch_size
 from delune.models.seam import FirstCalls, Pileup
 from delune.reads.counts import Counts, depths
 
 PILEUP_INPUT = "pileup"
-BATCH_SITES = 128
+BATCH_SITES = 48
 _DEEP, _SCALED_DEPTH = 216, 144
 
 
@@ -28,15 +28,19 @@ def scale_deep_sites(tensors: np.ndarray, depth: np.ndarray) -> np.ndarray:
 class Clair3Pileup:
     """A call's confidence is its QUAL, which is what Clair3 routes by."""
 
-    def __init__(self, predict: Predictor) -> None:
-        self.predict = predict
+    def __init__(self, predict: Predictor, mpileup: bool = False) -> None:
+        self.predict, self.mpileup = predict, mpileup
 
     def call(self, pileup: Pileup) -> FirstCalls:
         counts, positions = pileup.counts, pileup.candidates
-        batches = np.split(positions, range(BATCH_SITES, len(positions), BATCH_SITES))
+        size = batch_size(self.predict, BATCH_SITES)
+        batches = np.split(positions, range(size, len(positions), size))
         heads = np.concatenate([self._heads(encode_pileup(counts, batch)) for batch in batches])
         confidence, variants = decode_sites(
-            heads, counts.reference[positions], positions, lambda index: pileup_alleles(counts, positions[index])
+            heads,
+            counts.reference[positions],
+            positions,
+            lambda index: pileup_alleles(counts, positions[index], self.mpileup),
         )
         return FirstCalls(confidence, variants)
 

@@ -108,6 +108,12 @@ def _require(folder: Path, name: str) -> None:
         raise DeluneError(f"{folder}: has no {name}. Give a whole model folder, as `delune train` writes it.")
 
 
+def bundled_models(bundled: Path) -> list[Model]:
+    """From the one for the cleanest reads to the one for the noisiest."""
+    models = (load_model(path.parent) for path in bundled.glob("*/model.json"))
+    return sorted(models, key=lambda model: (model.max_gap_rate, model.name))
+
+
 def bundled_folder() -> Path:
     """The bundled models are inside an installed package, and beside `bin/` in a checkout."""
     package = Path(__file__).parent.parent

@@ -40,6 +40,9 @@ class OnnxPredictor:
             raise DeluneError("CUDA did not start. Check the GPU and its driver with `nvidia-smi`, or run on the CPU.")
         return session
 
+    def load(self) -> None:
+        _ = self._session
+
     def __call__(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         return self._session.run(None, inputs)[0]
 
