@@ -11,11 +11,12 @@ from delune.ragged import from_strings, hash_rows
 
 def parse_alleles(base, depth, text):
     """An allele list such as `XT 5 DCA 2 IAGG 1 RA 12`, in its own order. B22 leaves some in lower case."""
-    kinds = {kind: {} for kind in "RXID"}
+    kinds = {kind: {} for kind in "RXIDA"}
     words = text.upper().split()
     for word, reads in zip(words[::2], words[1::2]):
-        kinds[word[0]][word[2:] if word[0] == "I" else word[1:]] = int(reads)
-    return AlleleList(base, int(depth), sum(kinds["R"].values()), kinds["X"], kinds["I"], kinds["D"])
+        kind = "A" if word[0] == "I" and word[1] != base else word[0]
+        kinds[kind][word[2:] if kind == "I" else word[1:]] = int(reads)
+    return AlleleList(base, int(depth), sum(kinds["R"].values()), *(kinds[kind] for kind in "XIDA"))
 
 
 def molecule(name):

@@ -1,7 +1,7 @@
 """Which model suits the reads, and why."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from delune.calling.published_choice import check_platform, choose_published, cl
 from delune.calling.sequencing import Sequencing
 from delune.errors import DeluneError
 from delune.genome.windows import Window
-from delune.models.clair3_import import find_clair3, import_clair3
+from delune.models.clair3_import import STEMS, find_clair3, import_clair3
 from delune.models.clair3_speed import has_clair3_networks, sped_up
 from delune.models.folder import Model, bundled_models, load_model
 from delune.models.published import Published, catalogue, fetch
@@ -33,14 +33,7 @@ def choose_model(
     fast: bool = False,
 ) -> Choice:
     sequencing = Sequencing(alignments, windows)
-    if named is None:
-        model, reason = _choose_bundled(sequencing, bundled, *_platform(sequencing, platform))
-    elif named == "published":
-        platform, reason = _platform(sequencing, platform)
-        published, clue = choose_published(sequencing, platform, catalogue(bundled))
-        model, reason = _fetched(published), f"{reason}; {clue}"
-    else:
-        model, reason = _named_model(named, sequencing, bundled, platform), "given by --model"
+    model, reason = find_model(sequencing, bundled, named, platform)
     _check_fit(model, sequencing, platform)
     if has_clair3_networks(model):
         suited = [each for each in bundled_models(bundled) if each.platform == model.platform]
@@ -49,6 +42,19 @@ def choose_model(
     elif fast:
         log.info("--fast is for Clair3's networks. It changes nothing for %s.", model.name)
     return Choice(model, reason)
+
+
+def find_model(
+    sequencing: Sequencing, bundled: Path, named: str | None, platform: str | None, stems: Mapping[str, str] = STEMS
+) -> Choice:
+    """`stems` name the files of each stage in a Clair3 folder."""
+    if named is None:
+        return _choose_bundled(sequencing, bundled, *_platform(sequencing, platform))
+    if named != "published":
+        return Choice(_named_model(named, sequencing, bundled, platform, stems), "given by --model")
+    platform, reason = _platform(sequencing, platform)
+    published, clue = choose_published(sequencing, platform, catalogue(bundled))
+    return Choice(_fetched(published), f"{reason}; {clue}")
 
 
 def read_platform(alignments: Alignments, windows: Sequence[Window]) -> str:
@@ -92,16 +98,19 @@ def _no_model(sequencing: Sequencing, cause: str, kinds: str) -> DeluneError:
     )
 
 
-def _named_model(name: str, sequencing: Sequencing, bundled: Path, platform: str | None) -> Model:
+def _named_model(
+    name: str, sequencing: Sequencing, bundled: Path, platform: str | None, stems: Mapping[str, str]
+) -> Model:
     """A folder goes before a published name, so that a model that is at hand is not downloaded."""
     models = {model.name: model for model in bundled_models(bundled)}
     if name in models or (Path(name) / "model.json").exists():
         return models.get(name) or load_model(Path(name))
     published = catalogue(bundled)
     if Path(name).is_dir():
-        return clair3_folder_model(Path(name), sequencing, platform, published)
+        return clair3_folder_model(Path(name), sequencing, platform, published, stems)
     if name not in published:
-        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, [*models, *published], 1))
+        closest = get_close_matches(Path(name).name, [*models, *published], 1)
+        hint = "".join(f" Did you mean the name {close}?" for close in closest)
         raise DeluneError(
             f"{name}: neither a folder nor a bundled model nor a published one.{hint} See `delune models`."
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 from delune.calling.basecallers import nearest_published
 from delune.calling.sequencing import Sequencing
 from delune.errors import DeluneError
-from delune.models.clair3_import import STEMS, find_clair3, import_clair3
+from delune.models.clair3_import import find_clair3, import_clair3
 from delune.models.folder import Model
 from delune.models.published import Published, show_licence
 
@@ -49,7 +49,7 @@ def clair3_folder_model(
     sequencing: Sequencing,
     platform: str | None,
     published: dict[str, Published],
-    stems: Mapping[str, str] = STEMS,
+    stems: Mapping[str, str],
 ) -> Model:
     """All that tells a folder's platform is its name, if that is a published one."""
     files, name = find_clair3(folder, stems), folder.absolute().name

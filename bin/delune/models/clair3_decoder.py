@@ -113,7 +113,7 @@ def _quality(scores: np.ndarray) -> np.ndarray:
 
 
 def _best_outcome(heads: np.ndarray, listed: AlleleList, with_lengths: bool) -> tuple[_Outcome, np.ndarray]:
-    kinds = (listed.substitutions, listed.insertions, listed.deletions)
+    kinds = (listed.substitutions, [*listed.insertions, *listed.anchored_insertions], listed.deletions)
     outcomes, columns = _allowed_outcomes(listed.base, with_lengths, tuple(min(2, len(kind)) for kind in kinds))
     first, second, x, y, z = heads[columns]
     scores = first * second * (x * y) * z
@@ -178,6 +178,7 @@ def _called_alleles(outcome: _Outcome, listed: AlleleList, with_lengths: bool) -
     snps = [_Allele(base, "", reads) for base, reads in listed.substitutions.items()]
     snps.sort(key=lambda allele: -allele.reads)
     insertions = [_Allele(own + bases, "", reads) for bases, reads in listed.insertions.items()]
+    insertions += [_Allele(bases, "", reads) for bases, reads in listed.anchored_insertions.items()]
     deletions = [_Allele(own, bases, reads) for bases, reads in listed.deletions.items()]
     named = [snp for snp in snps if snp.bases == outcome.base]
     match outcome.category:

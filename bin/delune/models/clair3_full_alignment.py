@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from delune.models.alignment_rows import HAPLOTYPE, HAPLOTYPE_CODES, ROW_CHANNELS
+from delune.models.clair3_alleles import LONGEST_INDEL
 from delune.models.clair3_decoder import HEAD_SIZES, decode_sites
 from delune.models.clair3_site_rows import RowRules, SiteRows, fill_rows, gather_rows
 from delune.models.pileup_tensor import WIDTH
@@ -16,13 +17,23 @@ BATCH_SITES = 12
 
 
 class Clair3FullAlignment:
-    def __init__(self, predict: Predictor, rows: int = 89, dwell: bool = False, mpileup: bool = False) -> None:
-        self.predict, self.rows, self.rules = predict, rows, RowRules(rows, dwell, mpileup)
+    def __init__(
+        self,
+        predict: Predictor,
+        rows: int = 89,
+        dwell: bool = False,
+        mpileup: bool = False,
+        longest_indel: int = LONGEST_INDEL,
+        phased: bool = True,
+    ) -> None:
+        self.predict, self.rows, self.phased = predict, rows, phased
+        self.rules = RowRules(rows, dwell, mpileup, longest_indel)
 
     def gather(self, pileup: Pileup, routed: np.ndarray, variant: np.ndarray) -> list[SiteRows]:
         return gather_rows(pileup.batches, pileup.counts.reference, pileup.candidates[routed], self.rules)
 
     def call(self, evidence: list[SiteRows], haplotags: Haplotags) -> SecondCalls:
+        haplotags = haplotags if self.phased else Haplotags.none()
         heads = np.empty((len(evidence), sum(HEAD_SIZES)), np.float32)
         # A batch costs what its deepest site does, since the rows that are empty in all its sites are skipped.
         by_depth = np.argsort([len(site.molecules) for site in evidence], kind="stable")

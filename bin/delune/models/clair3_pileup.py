@@ -1,8 +1,10 @@
 """The Clair3 paper's pileup network, a bidirectional LSTM, behind the seam."""
 
+from functools import partial
+
 import numpy as np
 
-from delune.models.clair3_alleles import pileup_alleles
+from delune.models.clair3_alleles import LONGEST_INDEL, pileup_alleles
 from delune.models.clair3_decoder import HEAD_SIZES, decode_sites
 from delune.models.pileup_tensor import pileup_tensors
 from delune.models.runtime import Predictor, batch_size
@@ -28,8 +30,8 @@ def scale_deep_sites(tensors: np.ndarray, depth: np.ndarray) -> np.ndarray:
 class Clair3Pileup:
     """A call's confidence is its QUAL, which is what Clair3 routes by."""
 
-    def __init__(self, predict: Predictor, mpileup: bool = False) -> None:
-        self.predict, self.mpileup = predict, mpileup
+    def __init__(self, predict: Predictor, mpileup: bool = False, longest_indel: int = LONGEST_INDEL) -> None:
+        self.predict, self.list_alleles = predict, partial(pileup_alleles, mpileup=mpileup, longest=longest_indel)
 
     def call(self, pileup: Pileup) -> FirstCalls:
         counts, positions = pileup.counts, pileup.candidates
@@ -40,7 +42,7 @@ class Clair3Pileup:
             heads,
             counts.reference[positions],
             positions,
-            lambda index: pileup_alleles(counts, positions[index], self.mpileup),
+            lambda index: self.list_alleles(counts, positions[index]),
         )
         return FirstCalls(confidence, variants)
 

@@ -12,7 +12,6 @@ import numpy as np
 from delune.genome.sequence import BASES
 from delune.models.alignment_rows import (
     ABSENT,
-    DELETED_BASE,
     REFERENCE,
     ROW_CHANNELS,
     SUPPORT,
@@ -34,6 +33,7 @@ class RowRules(NamedTuple):
     limit: int
     dwell: bool
     mpileup: bool  # Clair3 builds Illumina's tensors from `samtools mpileup`, by slightly different rules.
+    longest_indel: int
 
 
 class SiteRows(NamedTuple):
@@ -57,7 +57,9 @@ def gather_rows(
         cuts = [0, *(np.flatnonzero(np.diff(offsets[:-1] // DRAWN_ROWS)) + 1), len(positions)]
         for first, last in pairwise(cuts):
             bounds = offsets[first : last + 1] - offsets[first]
-            molecules, cells, centres = draw_rows(reads, reference, positions[first:last], bounds, *rules[1:])
+            molecules, cells, centres = draw_rows(
+                reads, reference, positions[first:last], bounds, rules.dwell, rules.mpileup
+            )
             events = [
                 (base, deleted, inserted_sequence(reads.bases.values, offset, length) if length else "")
                 for base, deleted, length, offset in zip(*centres.T.tolist())
@@ -100,31 +102,38 @@ class _Tally:
         self.events = [self.events[row] for row in rows.tolist()]
 
     def finish(self, reference: np.ndarray, position: int) -> SiteRows:
-        mpileup = self.rules.mpileup
+        mpileup, own = self.rules.mpileup, chr(reference[position])
         bases: Counter[str] = Counter()
         insertions: Counter[str] = Counter()
+        anchored: Counter[str] = Counter()
         deletions: Counter[int] = Counter()
+        counted_in: dict[_Event, tuple[Counter, str | int]] = {}  # where an event's supporting reads are counted
         depth = 0
-        for (base, deleted, inserted), reads in self.counts.items():
+        for event, reads in self.counts.items():
+            base, deleted, inserted = event
+            letter = BASES[base] if 0 <= base < len(BASES) else ""
             depth += reads * (base not in (ABSENT, UNKNOWN_BASE))
-            if 0 <= base < len(BASES) and not (mpileup and (deleted or inserted)):
-                bases[BASES[base]] += reads
+            counters: list[tuple[Counter, str | int]] = []
             if inserted:
-                insertions[inserted] += reads
+                counters.append(
+                    (anchored, letter + inserted) if mpileup and letter not in own else (insertions, inserted)
+                )
             if deleted:
-                deletions[deleted] += reads
-        alleles = list_alleles(reference, position, depth, bases, insertions, deletions)
+                counters.append((deletions, deleted))
+            if letter and not (mpileup and counters):
+                counters.append((bases, letter))
+            for counter, key in counters:
+                counter[key] += reads
+            if letter and (letter != own or inserted or deleted):
+                counted_in[event] = counters[0]
+        alleles = list_alleles(reference, position, depth, bases, insertions, deletions, self.rules.longest_indel)
         if mpileup:
-            alleles = alleles._replace(reference_reads=bases[alleles.base])
-
-        def support(base: int, deleted: int, inserted: str) -> int:
-            if base in (ABSENT, UNKNOWN_BASE, DELETED_BASE):
-                return 0
-            reads = insertions[inserted] or deletions[deleted] or alleles.substitutions.get(BASES[base], 0)
-            return int(100 * (reads / depth)) if mpileup else 100 * reads // depth
-
-        supports = {event: support(*event) for event in self.counts}
-        fill_rows(self.cells, SUPPORT, np.array([supports[event] for event in self.events], np.int8))
+            alleles = alleles._replace(reference_reads=bases[own], anchored_insertions=dict(sorted(anchored.items())))
+        supports = {
+            event: int(100 * (counter[key] / depth)) if mpileup else 100 * counter[key] // depth
+            for event, (counter, key) in counted_in.items()
+        }
+        fill_rows(self.cells, SUPPORT, np.array([supports.get(event, 0) for event in self.events], np.int8))
         return SiteRows(position, alleles, self.molecules, self.cells)
 
 
