@@ -221,7 +221,7 @@ def test_illumina_full_alignment_tensors_of_realigned_reads(illumina, shared, tm
     evidence, tensors = every_tensor(Clair3FullAlignment(None, 55, mpileup=True), pileup, positions, Haplotags.none())
     assert [site.alleles for site in evidence] == golden_alleles(illumina, "full")
     np.testing.assert_array_equal(tensors, illumina.full_tensor)
-    assert max(len(site.molecules) for site in evidence) == 55
+    assert (illumina.full_reads > 55).any()
 
 
 def decode_one(listed, heads):

@@ -1,10 +1,9 @@
 """The paper's networks, from Keras through ONNX to ONNX Runtime."""
 
-import csv
+import shutil
 import sys
 from collections import Counter
 from pathlib import Path
-from zlib import crc32
 
 import numpy as np
 import pytest
@@ -13,43 +12,21 @@ keras = pytest.importorskip("keras")
 
 import onnx  # noqa: E402
 
+from clair3_files import isolate_cache, random_weights  # noqa: E402
 from delune.models.clair3_full_alignment import ALIGNMENT_INPUT  # noqa: E402
-from delune.models.clair3_pileup import PILEUP_INPUT, scale_deep_sites  # noqa: E402
+from delune.models.clair3_import import clair3_model  # noqa: E402
+from delune.models.clair3_pileup import PILEUP_INPUT  # noqa: E402
+from delune.models.clair3_speed import sped_up  # noqa: E402
+from delune.models.clair3_weights import TEMPLATES, filled  # noqa: E402
 from delune.models.runtime import OnnxPredictor  # noqa: E402
-from delune.training.clair3_networks import build_clair3_full_alignment, build_clair3_pileup  # noqa: E402
+from delune.training.clair3_networks import (  # noqa: E402
+    build_clair3_full_alignment,
+    build_clair3_pileup,
+    get_clair3_weights,
+    set_clair3_weights,
+)
+from delune.training.clair3_templates import networks  # noqa: E402
 from delune.training.export import export_onnx  # noqa: E402
-
-
-def golden_weights(folder, network):
-    """The weights in PyTorch's layout, drawn from a seed for each name."""
-    weights = {}
-    with (folder / "weights.tsv").open() as table:
-        for line in csv.DictReader(table, delimiter="\t"):
-            if line["network"] == network:
-                rng = np.random.default_rng(crc32(f"{network}/{line['name']}".encode()))
-                uniform = rng.random([int(size) for size in line["shape"].split("x")])
-                values = float(line["centre"]) + float(line["half_width"]) * (2 * uniform - 1)
-                weights[line["name"]] = values.astype(np.float32)
-    return weights
-
-
-def fill(network, weights):
-    for layer in network.layers:
-
-        def take(name, layer=layer):
-            return weights.pop(f"{layer.name}.{name}")
-
-        if isinstance(layer, keras.layers.Bidirectional):
-            for lstm, end in ((layer.forward_layer, "l0"), (layer.backward_layer, "l0_reverse")):
-                bias = take(f"bias_ih_{end}") + take(f"bias_hh_{end}")
-                lstm.set_weights([take(f"weight_ih_{end}").T, take(f"weight_hh_{end}").T, bias])
-        elif isinstance(layer, keras.layers.BatchNormalization):
-            layer.set_weights([take(name) for name in ("weight", "bias", "running_mean", "running_var")])
-        elif isinstance(layer, keras.layers.Conv2D):
-            layer.set_weights([take("weight").transpose(2, 3, 1, 0), take("bias")])
-        elif layer.weights:
-            layer.set_weights([take("weight").T, take("bias")])
-    assert not weights
 
 
 def exported(network, folder):
@@ -91,22 +68,29 @@ def test_export_has_fused_lstms_a_free_batch_size_and_no_paths(tmp_path):
         np.testing.assert_allclose(predict({PILEUP_INPUT: counts[:sites]}), expected[:sites], atol=1e-4)
 
 
-def test_pileup_probabilities_match_clair3(shared, tmp_path):
-    folder = shared / "clair3-format" / "golden"
-    network = build_clair3_pileup()
-    fill(network, golden_weights(folder, "pileup"))
-    predict = exported(network, tmp_path)
-    for name in ("ont", "hifi", "edge"):
-        golden = np.load(folder / f"{name}.npz")
-        heads = predict({PILEUP_INPUT: scale_deep_sites(golden["pileup_tensor"], golden["pileup_depth"])})
-        np.testing.assert_allclose(heads, golden["pileup_probs"], rtol=0, atol=1e-4)
+def test_the_weightless_graphs_are_the_keras_networks(tmp_path):
+    """If this fails, run `python -m delune.training.clair3_templates`."""
+    checked = []
+    for template, network in networks():
+        ((name, spec),) = network.input.items()
+        weights = random_weights(dwell=spec.shape[-1] == 9)["pileup" if name == PILEUP_INPUT else "full_alignment"]
+        set_clair3_weights(network, weights)
+        onnx.save(filled(template, weights), tmp_path / "filled.onnx")
+        inputs = {name: np.random.default_rng(0).integers(-50, 50, (2, *spec.shape[1:])).astype(np.float32)}
+        expected = keras.ops.convert_to_numpy(network(inputs))
+        np.testing.assert_allclose(OnnxPredictor(tmp_path / "filled.onnx")(inputs), expected, atol=2e-5)
+        assert filled(template, get_clair3_weights(network)) == filled(template, weights)
+        checked.append(template)
+    assert sorted(checked) == sorted(TEMPLATES.iterdir())
 
 
-@pytest.mark.parametrize(("name", "rows"), [("ont", 89), ("hifi", 55)])
-def test_full_alignment_probabilities_match_clair3(name, rows, shared, tmp_path):
-    folder = shared / "clair3-format" / "golden"
-    network = build_clair3_full_alignment(rows)
-    fill(network, golden_weights(folder, "full_alignment"))
-    golden = np.load(folder / f"{name}.npz")
-    heads = exported(network, tmp_path)({ALIGNMENT_INPUT: golden["full_tensor"][::8].astype(np.float32)})
-    np.testing.assert_allclose(heads, golden["full_probs"][::8], rtol=0, atol=1e-4)
+def test_a_network_as_training_exports_it_can_skip_empty_rows(tmp_path, monkeypatch):
+    isolate_cache(monkeypatch, tmp_path / "cache")
+    network = build_clair3_full_alignment(55)
+    set_clair3_weights(network, random_weights()["full_alignment"])
+    export_onnx(network, tmp_path / "full_alignment.onnx")
+    shutil.copy(tmp_path / "full_alignment.onnx", tmp_path / "pileup.onnx")
+    model, cells = clair3_model(tmp_path, "trained", "hifi"), np.zeros((2, 55, 33, 8), np.float32)
+    cells[:, 20:35] = np.random.default_rng(0).integers(100, size=(2, 15, 33, 8))
+    quick, plain = (each.full_alignment.predict({ALIGNMENT_INPUT: cells}) for each in (sped_up(model), model))
+    np.testing.assert_allclose(quick, plain, atol=2e-5)

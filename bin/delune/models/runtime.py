@@ -1,5 +1,6 @@
 """ONNX Runtime, which runs every network. Calling never imports TensorFlow."""
 
+import os
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from delune.errors import DeluneError
+
+# Read when it is imported. Otherwise it starts threads, and reports its use over the network.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # Named float32 inputs, with sites on the first axis, to the network's one output.
 Predictor = Callable[[dict[str, np.ndarray]], np.ndarray]
