@@ -76,7 +76,7 @@ def write_sample(shape: Shape, folder: Path) -> None:
         "SQ": [{"SN": f"c{n}", "LN": shape.length} for n in range(shape.contigs)],
         "RG": [{"ID": "1", "PL": "ONT"}],
     }
-    with pysam.AlignmentFile(str(folder / "reads.bam"), "wb", header=header, format_options=[b"level=1"]) as bam:
+    with pysam.AlignmentFile(str(folder / "reads.bam"), "wb", header=header) as bam:
         for contig in range(0, shape.contigs, shape.contigs // shape.with_reads):
             for read in reads_of(shape, contigs[contig], rng):
                 read.reference_id = contig

@@ -152,7 +152,12 @@ class Bench:
 
     def _call_with_clair3(self, bam: Path, ref: Path, reads: str, region: str, vcf: Path) -> None:
         platform = {"hifi": "hifi", "illumina": "ilmn"}.get(reads, "ont")
-        options = {"bam_fn": bam.absolute(), "ref_fn": ref.absolute(), "model_path": self.clair3_models, "threads": 1}
+        options: dict[str, object] = {
+            "bam_fn": bam.absolute(),
+            "ref_fn": ref.absolute(),
+            "model_path": self.clair3_models,
+            "threads": 1,
+        }
         options |= {"platform": platform, "ctg_name": region, "output": vcf.parent.absolute()}
         measure("run_clair3.sh", *(f"--{name}={value}" for name, value in options.items()))
 

@@ -14,6 +14,7 @@ from delune.errors import DeluneError
 from delune.genome.reference import Reference
 from delune.genome.sequence import encode
 from delune.genome.windows import Window
+from delune.ragged import Ragged
 from delune.reads.batch import Reads
 from delune.reads.cigars import parse_cigars, spell_out_matches
 from delune.reads.decoding import (
@@ -37,7 +38,7 @@ from delune.reads.primers import Primers
 _WITHOUT_TAGS = ["required_fields=0x7ff", "decode_md=0"]  # which spares a CRAM's reader decoding them
 BATCH_BASES = 12_000_000
 BATCH_READS = 120_000
-KEPT_BATCHES = 10  # A deeper span is read again for each pass, so that memory does not grow with depth.
+KEPT_BYTES = 480_000_000  # A deeper span is read again for each pass, so that memory does not grow with depth.
 
 
 @dataclass(frozen=True)
@@ -139,11 +140,12 @@ class SpanReads:
         if self._kept is not None:
             yield from self._kept
             return
-        kept: list[Reads] | None = []
+        kept, size = list[Reads](), 0
         for batch in self._read():
-            kept = [*kept, batch] if kept is not None and len(kept) < KEPT_BATCHES else None
+            size += sum(array.nbytes for field in batch for array in (field if isinstance(field, Ragged) else [field]))
+            kept = [*kept, batch] if size <= KEPT_BYTES else []
             yield batch
-        self._kept = kept
+        self._kept = kept or None
 
     def _read(self) -> Iterator[Reads]:
         """At least one batch, which may be empty."""
