@@ -114,8 +114,12 @@ class Explanation:
 
     def _findings(self) -> Iterator[Finding]:
         regions, trace = self.job.plan.regions, self.trace
-        if regions is not None and not len(regions.within(self.contig, self.anchor, self.position + 1)):
-            yield Finding("Regions", "It lies outside the regions or sites that were asked for.", True)
+        if regions is not None and not len(regions.within(self.contig, self.anchor, self.anchor + 1)):
+            text = f"A record would start at {self.anchor + 1:,}, outside the regions or sites that were asked for."
+            yield Finding("Regions", text, True)
+            return
+        if self.job.plan.ploidy.lacks(self.contig):
+            yield Finding("Ploidy", f"By --sex, the sample has no {self.contig}.", True)
             return
         yield from self._read_findings()
         if trace is None or trace.pileup is None or not self.alleles or not self._reads(COUNTED, self.alleles[0]):

@@ -42,7 +42,7 @@ def trace_window(job: Job, window: Window) -> Trace:
     model = replace(job.model)
     one, two = _Recorder(model.pileup), _Recorder(None if job.plan.pileup_only else model.full_alignment)
     vars(model).update(pileup=one, full_alignment=two)  # where the model keeps the networks that it has built
-    records = call_window(replace(job, model=model), window).text
+    records = call_window(replace(job, model=model), window).text.decode()
     pileup, first = one.calls.get("call", (None, None))
     _, routed, *_ = two.calls.get("gather", (None, None))
     _, haplotags, second = two.calls.get("call", (None, Haplotags.none(), None))

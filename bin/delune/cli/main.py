@@ -43,8 +43,6 @@ def launch(module: str, argv: Sequence[str] | None = None, program: str | None =
     """
     # Numerical libraries would otherwise start a thread for every core of the host.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    # ONNX Runtime would otherwise start one to send usage reports to its makers.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     # By default the collector walks all that Numba has imported again and again, which costs a tenth of a run.
     gc.set_threshold(200_000)
     command = import_module(f"delune.cli.{module}")
