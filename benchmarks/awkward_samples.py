@@ -8,7 +8,7 @@ from made_samples import Made, Molecule, genotyped, haplotypes_of, random_bases,
 from delune.training.truth import TrueVariant, shifted
 
 
-def awkward(made: Made, data: Path) -> None:
+def awkward(data: Path, made: Made) -> None:
     rng, pieces = made.rng, (bases for bases, _ in human_pieces(data, 120_000, made.rng))
 
     def variants(bases: str, rate: float, heterozygous: float = 0.6) -> list[TrueVariant]:

@@ -28,7 +28,7 @@ _DUPLICATIONS = [
 ]
 
 
-def hostile(made: Made, data: Path) -> None:
+def hostile(data: Path, made: Made) -> None:
     parts = (_paralogues, _structural_variants, _repeats, _copies_in_the_reference)
     for part, (bases, variants) in zip(parts, human_pieces(data, 500_000, made.rng)):
         part(made, bases, variants)

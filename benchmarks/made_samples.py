@@ -14,7 +14,8 @@ import pysam
 import pysam.bcftools
 
 from delune.benchmark.comparing import compare, read_both
-from delune.benchmark.judging import WRONG, Verdict
+from delune.benchmark.judging import WRONG, Judged, Judgement, Verdict
+from delune.benchmark.kinds import SNP
 from delune.genome.reference import Reference
 from delune.genome.regions import Regions
 from delune.genome.sequence import BASE_INDEX, BASE_LETTER, decode, encode
@@ -116,19 +117,18 @@ def profile_of(data: Path, platform: str) -> ErrorProfile:
         return fit_errors(surveys, platform == "illumina", rng)
 
 
-def prepared(work: Path, data: Path, platform: str, seed: int, build: Callable[[Made, Path], None]) -> Path:
-    """The folder of a sample's reference, truth, classes and mapped reads. One that is complete is used again."""
-    folder = work / f"{build.__name__}_{platform}_{seed}"
-    if not (folder / "reads.bam.bai").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        made = Made(profile_of(data, platform), np.random.default_rng(seed))
-        build(made, data)
-        (folder / "ref.fa").write_text("".join(f">{name}\n{bases}\n" for name, bases in made.contigs.items()))
-        pysam.faidx(str(folder / "ref.fa"))
-        (folder / "truth.vcf").write_text("".join(_truth_lines(made)))
-        (folder / "classes.bed").write_text("".join("\t".join(map(str, span)) + "\n" for span in made.classes))
-        _map(made.molecules, PLATFORMS[platform][1], folder)
-    return folder
+def prepare(folder: Path, data: Path, platform: str, seed: int, build: Callable[[Made], None]) -> None:
+    """Write a sample's reference, truth, classes and mapped reads, unless an earlier run has."""
+    if (folder / "reads.bam.bai").exists():
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    made = Made(profile_of(data, platform), np.random.default_rng(seed))
+    build(made)
+    (folder / "ref.fa").write_text("".join(f">{name}\n{bases}\n" for name, bases in made.contigs.items()))
+    pysam.faidx(str(folder / "ref.fa"))
+    (folder / "truth.vcf").write_text("".join(_truth_lines(made)))
+    (folder / "classes.bed").write_text("".join("\t".join(map(str, span)) + "\n" for span in made.classes))
+    _map(made.molecules, PLATFORMS[platform][1], folder)
 
 
 def _truth_lines(made: Made) -> Iterator[str]:
@@ -168,41 +168,52 @@ def call(bam: Path, reference: Path, output: Path, *options: str) -> Path:
     return output
 
 
-def score(calls: Path, truth: Path, reference: Path, classes: Path | None, confident: Regions | None = None) -> dict:
-    """For each class, a Counter of `true`, `false` and `missed` with the safeguards off, and of what they change.
+def score(
+    calls: Path,
+    truth: Path,
+    reference: Path,
+    classes: Path | None = None,
+    confident: Regions | None = None,
+    snps_only: bool = False,
+) -> dict[str, Counter[str]]:
+    """For each class: the `known` variants, those `missed` and the `true` and `false` calls with the safeguards off,
+    then the true calls `lost` to them and the false ones `left`.
 
-    Records under LowQual fail either way, so they are left out. Each wrong or lost call is listed beside `calls`.
+    LowQual records fail either way, so they are left out. Each error is listed in `errors.tsv`, beside `calls`.
     """
-    genome = Reference(reference)
+    genome, sure = Reference(reference), calls.with_name("sure.vcf")
     everywhere = Regions.of((name, 0, size) for name, size in genome.lengths.items())
     spans = [line.split("\t") for line in classes.read_text().splitlines()] if classes else []
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    sure = calls.with_name("sure.vcf")
     pysam.bcftools.view("-e", 'FILTER~"LowQual"', "-o", str(sure), str(calls), catch_stdout=False)
     with calls.with_name("errors.tsv").open("w") as errors:
         for contig in compare(*read_both(sure, truth, genome, None), genome, confident or everywhere):
             names = np.full(len(contig.bases) + 1, ORDINARY, object)
-            for _, start, end, name in (span for span in spans if span[0] == contig.name):
-                names[max(0, int(start)) : int(end)] = name
-            known, called = contig.judgement.truth, contig.judgement.calls
-            # Opposite a deletion there is one copy, which VCF spells as 0/1 or as 1/1.
-            lone = [
-                (names[side.starts] == "deletion") & (side.verdicts == Verdict.WRONG_GENOTYPE)
-                for side in (known, called)
-            ]
-            true = (called.verdicts == Verdict.TRUE) | lone[1]
-            false = np.isin(called.verdicts, WRONG) & ~true
-            filtered = called.verdicts[1] == Verdict.FILTERED
-            events = {
-                "true": called.starts[true[0]],
-                "lost": called.starts[true[0] & filtered],
-                "false": called.starts[false[0]],
-                "left": called.starts[false[0] & ~filtered],
-                "missed": known.starts[np.isin(known.verdicts[0], WRONG) & ~lone[0][0]],
-            }
-            for event, starts in events.items():
-                for start in starts.tolist():
+            for _, first, last, name in (span for span in spans if span[0] == contig.name):
+                names[max(0, int(first)) : int(last)] = name
+            for event, side, mask in _events(contig.judgement, names):
+                for start in side.starts[mask & ((side.kinds & SNP > 0) | (not snps_only))].tolist():
                     counts[names[start]][event] += 1
                     if event in ("lost", "left", "missed"):
                         print(contig.name, start + 1, names[start], event, sep="\t", file=errors)
     return counts
+
+
+def _events(judgement: Judgement, names: np.ndarray) -> list[tuple[str, Judged, np.ndarray]]:
+    known, called = judgement.truth, judgement.calls
+    # Opposite a deletion there is one copy, which VCF spells as 0/1 or as 1/1.
+    found, true = (
+        (side.verdicts[0] == Verdict.TRUE)
+        | ((names[side.starts] == "deletion") & (side.verdicts[0] == Verdict.WRONG_GENOTYPE))
+        for side in (known, called)
+    )
+    missed, false = np.isin(known.verdicts[0], WRONG) & ~found, np.isin(called.verdicts[0], WRONG) & ~true
+    filtered = called.verdicts[1] == Verdict.FILTERED
+    return [
+        ("known", known, found | missed),
+        ("missed", known, missed),
+        ("true", called, true),
+        ("lost", called, true & filtered),
+        ("false", called, false),
+        ("left", called, false & ~filtered),
+    ]

@@ -2,11 +2,12 @@
 
 import argparse
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from awkward_samples import awkward
 from hostile_genome import hostile
-from made_samples import PLATFORMS, call, prepared, score
+from made_samples import PLATFORMS, call, prepare, score
 
 from delune.genome.regions import read_bed
 
@@ -37,7 +38,8 @@ def main() -> None:
     arguments = parser.parse_args()
     for build in (build for build in (hostile, awkward) if build.__name__ in arguments.samples):
         for platform in arguments.platforms:
-            folder = prepared(arguments.work, arguments.data, platform, arguments.seed, build)
+            folder = arguments.work / f"{build.__name__}_{platform}_{arguments.seed}"
+            prepare(folder, arguments.data, platform, arguments.seed, partial(build, arguments.data))
             calls = call(folder / "reads.bam", folder / "ref.fa", folder / "calls.vcf.gz", "--model", platform)
             counts = score(calls, folder / "truth.vcf", folder / "ref.fa", folder / "classes.bed")
             print_table(f"{build.__name__}, {platform}", counts)

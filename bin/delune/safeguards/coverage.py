@@ -17,6 +17,7 @@ _EVEN_SHARE, _EVEN_BAND = 0.6, 0.4  # Even coverage has that share of its bases 
 _HIGH, _RAISED, _SLIGHTLY_RAISED = 3, 1.5, 1.1  # times the usual depth
 _EDGE = 200  # Depth rises over about a short read's length.
 _MAX_GAP, _MIN_SNPS, _MIN_DENSITY = 1000, 4, 2.5 / 1000
+_MIN_LINKED = 1 / 3  # Noisy reads make dense SNPs too, but not linked ones.
 _WHOLE_SAMPLE = (0.75, 1.4)  # times the usual depth
 _MIN_DEVIATIONS = 4
 _MAX_ERRORS = 0.08  # reads that show the reference by mistake, for each that shows a homozygous allele
@@ -26,6 +27,7 @@ class Coverage(NamedTuple):
     depths: np.ndarray  # at every _STEP
     sequenced: np.ndarray  # a mask of those where the reference is not N
     usual: float
+    read_length: float
 
 
 def doubtfully_mapped(reads: Reads) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +56,7 @@ def _runs(mask: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
-def even_coverage(counts: Counts) -> Coverage | None:
+def even_coverage(counts: Counts, read_length: float) -> Coverage | None:
     """None where depth says nothing: on targeted data, at low depth, and on a short contig."""
     sequenced = BASE_INDEX[counts.reference[::_STEP]] < 4
     if sequenced.sum() * _STEP < _MIN_SURROUNDINGS:
@@ -62,7 +64,7 @@ def even_coverage(counts: Counts) -> Coverage | None:
     sampled = depths(counts, np.arange(0, len(counts.reference), _STEP))
     usual = float(np.median(sampled[sequenced]))
     even = np.mean(np.abs(sampled[sequenced] - usual) <= _EVEN_BAND * usual) >= _EVEN_SHARE
-    return Coverage(sampled, sequenced, usual) if even and usual >= _MIN_USUAL_DEPTH else None
+    return Coverage(sampled, sequenced, usual, read_length) if even and usual >= _MIN_USUAL_DEPTH else None
 
 
 def high_depth(coverage: Coverage, clips: list[np.ndarray], extra: np.ndarray) -> np.ndarray:
@@ -98,26 +100,33 @@ def surplus_haplotypes(
     """
     least, most = np.array(_WHOLE_SAMPLE) * coverage.usual
     heavy = np.flatnonzero((reads[:, 0] >= least) & (reads.sum(axis=1) >= coverage.usual))
-    sums, spans = np.cumsum(coverage.depths[coverage.sequenced]), []
+    spans = []
     for first, last in heavy[clusters(positions[heavy], _MAX_GAP, _MIN_SNPS)].tolist():
         span, sure = (
             np.array([positions[first], positions[last] + 1]),
             reads[first : last + 1][linked[first : last + 1]],
         )
-        if len(sure) < _MIN_SNPS or last - first < _MIN_DENSITY * (span[1] - span[0]):
+        if len(sure) < max(_MIN_SNPS, _MIN_LINKED * (last - first)) or last - first < _MIN_DENSITY * (
+            span[1] - span[0]
+        ):
             continue
         inside = coverage.depths[span[0] // _STEP : span[1] // _STEP + 1]
         own = inside.mean() * np.median(sure[:, 0] / sure.sum(axis=1))
-        if not (least <= own <= most and _is_plateau(coverage, span, inside.mean())):
+        if own < least or not _is_plateau(coverage, span, inside.mean()):
             continue
-        # Depth varies by chance, and more over short spans and with long reads. The window shows how much. Its lower
-        # half is used, which duplications do not widen. One haplotype has half the mean and half the variance.
-        size = min(len(inside), len(sums) // 10)
-        low, middle = np.percentile((sums[size:] - sums[:-size]) / size, [16, 50])
-        beyond_chance = own >= middle / 2 + _MIN_DEVIATIONS * (middle - low) / np.sqrt(2)
-        if beyond_chance or min(_clipped_at_edges(clips, span, _MAX_GAP)) >= np.median(sure[:, 1]) / 2:
+        # One haplotype has half the mean and half the variance.
+        by_chance = coverage.usual / 2 + _MIN_DEVIATIONS * _spread(coverage, len(inside)) / np.sqrt(2)
+        if by_chance <= own <= most or min(_clipped_at_edges(clips, span, _MAX_GAP)) >= np.median(sure[:, 1]) / 2:
             spans.append(span)
     return np.array(spans, np.int64).reshape(-1, 2)
+
+
+def _spread(coverage: Coverage, steps: int) -> float:
+    """The standard deviation of the mean depth over `steps`: as in the window, and no less than sampling gives."""
+    sums = np.cumsum(coverage.depths[coverage.sequenced])
+    size = min(steps, len(sums) // 10)
+    low, middle = np.percentile((sums[size:] - sums[:-size]) / size, [16, 50])  # Duplications widen the upper half.
+    return max(middle - low, np.sqrt(coverage.usual / (1 + steps * _STEP / coverage.read_length)))
 
 
 def _is_plateau(coverage: Coverage, span: np.ndarray, depth: float) -> bool:

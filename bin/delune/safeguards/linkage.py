@@ -16,6 +16,7 @@ from delune.reads.snps import SnpReads
 
 _NEIGHBOURS = 300  # SNPs on each side that one is compared with
 _MIN_READS = 4  # of a haplotype
+_MIN_SHARED = 14  # Fewer reads agree at two SNPs by chance more than once in a thousand times.
 _MAX_STRAYS = 0.2  # for each read of a haplotype
 _MIN_PART = 0.3  # of the reads that are divided
 _MIN_PART_OF_ALLELE = 0.2  # of all the reads with that allele, some of which do not reach the other SNP
@@ -81,7 +82,7 @@ def _relate(rows: _Rows) -> tuple[np.ndarray, np.ndarray]:
 def _relation(neither: int, theirs: int, own: int, both: int, references: int, alternatives: int) -> int:
     """From the reads with the alternative allele at neither SNP, at one, and at both, and this SNP's totals."""
     if _agree(neither, theirs, own, both):
-        return _LINKED
+        return _LINKED if neither + theirs + own + both >= _MIN_SHARED else _UNRELATED
     even = min(neither, theirs) >= max(_MIN_READS, _MIN_PART * (neither + theirs), _MIN_PART_OF_ALLELE * references)
     if not even or min(own, both) > _MAX_STRAYS * max(own, both):
         return _UNRELATED

@@ -33,7 +33,7 @@ _MIN_SPLIT_READS, _MIN_SPLIT_SHARE = 4, 0.1  # for the rarer allele of a SNP tha
 _MIN_RIVAL_SHARE = 0.25  # for a second haplotype where there should be one
 _DOUBTFUL_STRANDS = 0.01
 _MAX_STOPPING = 0.45
-_MAX_GAP, _MIN_SNPS, _PADDING = 2000, 2, 50
+_MAX_GAP, _MIN_SNPS, _PADDING = 2000, 4, 50
 
 
 class _Seen(NamedTuple):
@@ -76,7 +76,7 @@ def find_suspects(pileup: Pileup, haploid: np.ndarray) -> dict[str, np.ndarray]:
         "Breakpoint": _single(positions[broken]),
         "StrandBias": _single(positions[biased]),
     }
-    if even := even_coverage(counts):
+    if even := even_coverage(counts, seen.read_length):
         surplus = surplus_haplotypes(
             even, positions[split], np.column_stack([matches, carriers])[split], linked, seen.clips
         )
