@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import pysam
 import pytest
 
 import samples
@@ -85,6 +86,20 @@ def command_records(folder, *arguments, bam=BAM, ref=REF):
     command = [sys.executable, "-m", "delune", "call", "--bam", bam, "--ref", ref, "--output", output, *arguments]
     subprocess.run(command, env=environment(PYTHONPATH=str(ROOT / "bin")), check=True)
     return records(output)
+
+
+def contents(folder, name):
+    """What each of a sample's outputs holds, by its suffix. Indexes depend on how the files were compressed."""
+
+    def content(path):
+        if path.suffix in (".bam", ".cram"):
+            with pysam.AlignmentFile(path) as reads:
+                return [read.to_string() for read in reads]
+        if path.suffix in (".tbi", ".bai", ".csi", ".crai"):
+            return None
+        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+    return {path.name.removeprefix(name): content(path) for path in folder.iterdir()}
 
 
 def many_contigs(folder, count, length):

@@ -12,7 +12,8 @@ import pytest
 import samples
 from conftest import ROOT
 from delune import __version__
-from pipelines import BAM, REF, STRICT, command_records, copy_project, environment, needs_nextflow, pipeline
+from pipelines import BAM, REF, STRICT, command_records, contents, copy_project, environment, needs_nextflow, pipeline
+from samples import DATA
 
 pytestmark = needs_nextflow
 
@@ -59,6 +60,47 @@ def test_options_reach_the_stages(tmp_path, expected):
     assert run.records("007") == command_records(tmp_path, *options)
     assert 10 < len(run.records("007")) < len(expected)
     assert not run.named("PHASE") and not run.named("FULL_ALIGNMENT")
+
+
+def sex_chromosome(folder):
+    """A CRAM with a chrX, and the options that make its far end haploid."""
+    contigs = {"chr1": samples.random_bases(6000, 1), "chrX": samples.random_bases(6000, 2)}
+    reads = [
+        read
+        for seed, (name, bases) in enumerate(contigs.items())
+        for read in samples.make_reads(name, bases, samples.spread_variants(bases, seed), seed=seed)
+    ]
+    ref, cram = samples.write_fasta(folder / "ref.fa", contigs), folder / "reads.cram"
+    bam = samples.write_bam(folder / "unpacked.bam", contigs, reads)
+    pysam.view("--cram", "--write-index", f"--reference={ref}", f"-o{cram}", str(bam), catch_stdout=False)
+    (folder / "par.bed").write_text("chrX\t0\t3000\n")
+    return cram, ref, ["--sex", "xy", "--par", folder / "par.bed", "--diploid_gt"]
+
+
+def test_every_output_equals_the_commands(tmp_path):
+    cram, ref, options = sex_chromosome(tmp_path)
+    (tmp_path / "primers.bed").write_text("chr1\t0\t30\ta_LEFT\nchr1\t5970\t6000\ta_RIGHT\n")
+    options += ["--gvcf", "--haplotag", "--primers", tmp_path / "primers.bed", "--sample", "x", "--no_safeguards"]
+    options += ["--var_pct_full", "0.5", "--ref_pct_full", "0", "--var_pct_phasing", "0.9"]
+    run = pipeline(tmp_path, "--bam", cram, "--ref", ref, *options, "--chunk_size", "1", "--split_inputs")
+    assert run.records("x") == command_records(tmp_path, *options, bam=cram, ref=ref)
+    own = contents(tmp_path / "results/x", "x")
+    assert own == contents(tmp_path / "command", "calls")
+    assert b"|" in own[".g.vcf.gz"] and any("HP:i:2" in read for read in own[".haplotagged.cram"])
+
+
+@pytest.mark.parametrize(
+    ("options", "chunks", "suffix"),
+    [
+        (["--ploidy", "1", "--gvcf"], ["--chunk_size", "1e6"], ".mask.bed"),
+        (["--sites", DATA / "truth.vcf", "--haplotag"], [], ".haplotagged.bam.bai"),
+    ],
+)
+def test_a_mask_and_a_small_samples_outputs_are_published(tmp_path, options, chunks, suffix):
+    run = pipeline(tmp_path, "--bam", BAM, "--ref", REF, *options, *chunks)
+    assert run.records() == command_records(tmp_path, *options)
+    own = contents(tmp_path / "results/simulated", "simulated")
+    assert suffix in own and own == contents(tmp_path / "command", "calls")
 
 
 def test_resume_reuses_every_task_until_the_code_changes(tmp_path, expected):
@@ -112,6 +154,8 @@ def test_bad_input_ends_the_run_with_its_message_and_no_retry(tmp_path):
 def test_a_moved_read_only_bin_compiles_no_kernel(tmp_path):
     moved = shutil.copytree(ROOT / "bin", tmp_path / "elsewhere", ignore=shutil.ignore_patterns("__pycache__"))
     plan = [ROOT / "bin/delune_plan.py", "--bam", BAM, "--ref", REF, "--chunk_size", "9000000", "--outdir", "."]
+    (tmp_path / "primers.bed").write_text("chr2\t0\t30\ta_LEFT\nchr2\t5970\t6000\ta_RIGHT\n")
+    plan += ["--gvcf", "--haplotag", "--primers", "primers.bed"]
     subprocess.run(plan, cwd=tmp_path, env=environment(), check=True)
     subprocess.run(["chmod", "-R", "a-w", moved], check=True)
     before = sorted(moved.rglob("*"))
@@ -132,6 +176,7 @@ def test_a_moved_read_only_bin_compiles_no_kernel(tmp_path):
         "full_alignment", "--evidence", "evidence.pickle", "--phasing", "phasing", "--output", "r"
     )
     assert not compiler_passes("merge", "--ref", REF, "--output", "calls.vcf.gz", "r")
+    assert not compiler_passes("haplotag", *inputs[2:], "--tags", "calls.haplotags.pickle", "--output", "tagged.bam")
     assert sorted(moved.rglob("*")) == before
 
     ZipFile(tmp_path / "plan/kernels.zip", "w").close()

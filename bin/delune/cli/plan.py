@@ -79,7 +79,8 @@ def _large_networks(job: "Job") -> bool:
 def _chunk_size(job: "Job") -> int:
     """Equal chunks of about a minute's work, beside which the start of their tasks costs little."""
     bases = sum(window.end - window.start for window in job.plan.windows)
-    return -(-bases // max(1, round(bases / (_LARGE_NETWORKS_CHUNK if _large_networks(job) else _CHUNK))))
+    work = bases + 2 * job.plan.margin * len(job.plan.windows)  # A panel's windows are mostly margin.
+    return -(-bases // max(1, round(work / (_LARGE_NETWORKS_CHUNK if _large_networks(job) else _CHUNK))))
 
 
 def _check_truth(arguments: argparse.Namespace, job: "Job") -> None:
