@@ -188,6 +188,7 @@ def test_a_wrong_truth_is_refused_before_fitting(tmp_path, edit, message):
     ("options", "message"),
     [
         ({"model": "ont_r10", "architecture": "clair"}, "is a compact model"),
+        ({"model": "ont_r11"}, "no model with Keras weights"),
         ({"simulated_bases": 0, "planted_bases": 0}, "no variants to learn from"),
         ({"held_out": TRUTH["confident"]}, "not held out"),
         ({"truth": TRUTH["truth"]}, "needs its confident regions"),

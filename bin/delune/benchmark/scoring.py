@@ -10,8 +10,8 @@ from delune.benchmark.depth import at_depth, estimate_depth
 from delune.benchmark.findings import DEPTH
 from delune.benchmark.run import SUFFIXES, Inputs, Result, benchmark
 from delune.benchmark.strata import read_stratification
+from delune.calling.outputs import FIRST_STAGE, RUN, sibling
 from delune.calling.plan import Job
-from delune.calling.summary import FIRST_STAGE, RUN, sibling
 from delune.files import refuse_overwriting
 from delune.genome.regions import read_bed
 

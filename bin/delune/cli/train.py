@@ -8,6 +8,7 @@ from pathlib import Path
 
 from delune.cli.options import bounded
 from delune.cli.train_options import add_train_options, recipe_from, require_libraries
+from delune.cores import default_threads
 from delune.errors import DeluneError
 from delune.files import scratch_in
 
@@ -17,7 +18,9 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_train_options(parser)
     parser.add_argument("--outdir", type=Path, required=True, help="the model is written to OUTDIR/model")
-    parser.add_argument("--threads", type=bounded(int, 1), default=2, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--threads", type=bounded(int, 1), default=default_threads(), metavar="N", help="default: %(default)s"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from delune.benchmark.strata import intersect, size
-from delune.genome.regions import Regions, union
+from delune.genome.regions import Regions, complement, union
 
 _FAR = 2**40
 _BLOCKS, _LONGEST_BLOCK = 20, 500_000
@@ -23,10 +23,7 @@ def common(first: Regions, second: Regions) -> Regions:
 
 
 def without(regions: Regions, removed: Regions) -> Regions:
-    gaps = {
-        contig: np.concatenate([[-1], removed.within(contig, 0, _FAR).ravel(), [_FAR]]).reshape(-1, 2)
-        for contig in regions.intervals
-    }
+    gaps = {contig: complement(removed.within(contig, 0, _FAR), 0, _FAR) for contig in regions.intervals}
     return common(regions, Regions(gaps))
 
 

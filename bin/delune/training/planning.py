@@ -96,7 +96,7 @@ def _plan(recipe: Recipe, folder: Path, scratch: Path) -> None:
     rng = np.random.default_rng(recipe.seed)
     opened = [Opened(source, scratch) for source in recipe.sources]
     checked = [check(each) for each in opened]
-    start = named_start(recipe, opened[0].alignments)
+    start = named_start(recipe)
     platforms = [platform_of(each, done.usable, recipe) for each, done in zip(opened, checked)]
     recipe = replace(recipe, platform=recipe.platform or platforms[0], architecture=architecture_of(recipe, start))
     model = blank_model(recipe, start)

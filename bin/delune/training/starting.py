@@ -3,11 +3,11 @@
 import shutil
 from pathlib import Path
 
-from delune.calling.model_choice import choose_model, read_platform
+from delune.calling.model_choice import read_platform
 from delune.errors import DeluneError
 from delune.genome.regions import Regions
-from delune.models.folder import Model, bundled_folder, load_model
-from delune.reads.alignments import Alignments, ReadFilter
+from delune.models.folder import Model, bundled_folder, bundled_models, load_model
+from delune.reads.alignments import ReadFilter
 from delune.reads.candidates import CandidateRule
 from delune.training.architectures import ARCHITECTURES
 from delune.training.recipe import Recipe
@@ -25,17 +25,19 @@ def platform_of(opened: Opened, usable: Regions, recipe: Recipe) -> str:
     return opened.source.platform or recipe.platform or read_platform(opened.alignments, stretches(usable))
 
 
-def named_start(recipe: Recipe, alignments: Alignments) -> Model | None:
-    if recipe.model in (None, FROM_SCRATCH):
+def named_start(recipe: Recipe) -> Model | None:
+    if recipe.model is None or recipe.model == FROM_SCRATCH:
         return None
-    model = choose_model(alignments, [], recipe.bundled or bundled_folder(), recipe.model, recipe.platform).model
-    for stage in model.stages:
-        if not (model.folder / f"{stage}.weights.npz").is_file():
-            raise DeluneError(
-                f"{model.folder}: has no {stage}.weights.npz to start from. "
-                "Give --model a whole folder, as `delune train` writes it."
-            )
-    return model
+    bundled = {model.name: model.folder for model in bundled_models(recipe.bundled or bundled_folder())}
+    folder = bundled.get(recipe.model, Path(recipe.model))
+    if (folder / "model.json").is_file():
+        model = load_model(folder)
+        if all((folder / f"{stage}.weights.npz").is_file() for stage in model.stages):
+            return model
+    raise DeluneError(
+        f"{recipe.model}: is no model with Keras weights to start from. "
+        f"Give --model a whole folder that `delune train` wrote, or one of {', '.join([*bundled, FROM_SCRATCH])}."
+    )
 
 
 def architecture_of(recipe: Recipe, start: Model | None) -> str:
@@ -69,8 +71,9 @@ def blank_model(recipe: Recipe, start: Model | None) -> Model:
 
 def nearest_model(recipe: Recipe, gap_rate: float) -> Model | None:
     """The bundled model of the platform that knows reads as noisy as these, or else the one for the noisiest."""
-    models = [load_model(path.parent) for path in sorted((recipe.bundled or bundled_folder()).glob("*/model.json"))]
-    suited = sorted((m for m in models if m.platform == recipe.platform), key=lambda model: model.max_gap_rate)
+    suited = [
+        model for model in bundled_models(recipe.bundled or bundled_folder()) if model.platform == recipe.platform
+    ]
     return next((model for model in suited if gap_rate <= model.max_gap_rate), suited[-1] if suited else None)
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from delune.models.folder import Model
 from delune.models.seam import Pileup
 from delune.reads.counts import Counts, depths
-from delune.stages.pileup import WindowCalls, read_window
+from delune.stages.pileup import read_window
+from delune.stages.window_calls import WindowCalls
 from delune.training.recipe import Recipe
 from delune.training.truth import Sample, TrueVariant, shifted
 from delune.training.unification import Unified, as_written, unify
