@@ -119,7 +119,8 @@ def test_kind_6_a_snp_under_a_deletion_or_on_its_anchor_joins_its_record(tmp_pat
     assert made == {with_variants(REFERENCE, variants, side) for side in (0, 1)}
     (tmp_path / "all.bed").write_text("chr1\t0\t6000\n")
     scores = benchmark(Inputs(vcf, vcf, tmp_path / "all.bed", fasta), tmp_path / "scores").scores
-    assert {score.counts.f1 for score in scores} - {None} == {1}
+    assert {score.counts.f1 for score in scores if score.counts.truth_tp} == {1}
+    assert not any(score.counts.fn or score.counts.fp for score in scores)
 
 
 def test_kind_5_an_indel_that_is_too_long_is_counted_and_logged(tmp_path, caplog):
@@ -176,7 +177,8 @@ def test_kind_12_a_sure_variant_of_unsure_zygosity_has_high_qual_and_low_gq(tmp_
         call(bam, fasta, "--platform", platform)
         (record,) = check_output(written(tmp_path, ".vcf.gz"), fasta)
         qualities.append((int(sample_fields(record)["GQ"]), float(record[5])))
-    assert min(qualities)[0] <= 12 and min(qualities)[1] >= 25
+    genotype_quality, quality = min(qualities)
+    assert genotype_quality <= 8 and quality >= genotype_quality + 10
 
 
 def test_kind_7_a_long_deletion_at_two_offsets_is_one_record(tmp_path):

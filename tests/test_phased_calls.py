@@ -83,6 +83,6 @@ def test_phasing_changes_no_call_and_leaves_a_lone_one_unphased(tmp_path):
 )
 def test_a_set_joins_the_one_before_only_if_their_shared_records_agree(later, name):
     joiner, none = PhaseJoiner(), Haplotags.none()
-    joiner.names(WindowPhase({position: (3, "A", "C") for position in range(4)}, {3: 7}, none))
+    joiner.names(WindowPhase(dict.fromkeys(range(4), (3, "A", "C")), {3: 7}, none))
     shared = {position: (0, base, "AC".replace(base, "")) for position, base in enumerate(later)}
     assert joiner.names(WindowPhase(shared, {0: 900}, none)) == {0: name}

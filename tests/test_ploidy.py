@@ -20,9 +20,17 @@ def masked(folder):
     return [(name, int(start), int(end)) for name, start, end in map(str.split, written(folder, ".mask.bed").open())]
 
 
-def test_kind_9_haploid_qual_comes_from_the_homozygous_genotypes():
-    site = as_haploid(Site(0, ["A", "C"], [1e-15, 1.0, 1e-12], 30, [6, 24]))
-    assert record_line("c", 0, site).split()[5::4] == ["30.0", "1:30:30:6,24:0.800:30,0"]
+@pytest.mark.parametrize(
+    ("probabilities", "reads", "fields"),
+    [
+        ([1e-15, 0, 1e-12], [0, 10], ["30.0", "1:30:10:0,10:1.000:30,0"]),
+        ([0.9, 0.1, 1e-9], [4, 6], ["0.04", "0:20:10:4,6:0.600:0,20"]),
+        ([0, 1, 0], [2, 8], ["28.63", "1:28:10:2,8:0.800:29,0"]),  # 3 to the power of 6, to 1
+    ],
+)
+def test_kind_9_qual_comes_from_haploid_probabilities(probabilities, reads, fields):
+    site = as_haploid(Site(0, ["A", "C"], probabilities, 10, reads))
+    assert record_line("c", 0, site).split()[5::4] == fields
 
 
 @pytest.mark.parametrize("platform", PLATFORMS)

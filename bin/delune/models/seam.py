@@ -24,6 +24,7 @@ class Pileup(NamedTuple):
 class FirstCalls(NamedTuple):
     confidence: np.ndarray  # Phred-scaled, in each candidate's call, be it reference or variant
     variants: dict[int, Site]  # by the index of the candidate
+    settled: np.ndarray | None = None  # a mask of the calls that a screen made, which rank above the rest
 
 
 class SecondCalls(NamedTuple):

@@ -71,7 +71,7 @@ def _tallied(window: Window, settings: Settings) -> Window:
 
 def _sampled_depth(counts: Counts, targets: np.ndarray) -> dict[str, int]:
     totals = np.cumsum(targets[:, 1] - targets[:, 0])
-    steps = np.arange(min(totals[-1], DEPTH_STEP) // 2, totals[-1], DEPTH_STEP)
+    steps = np.arange(min(size := totals[-1:].sum(), DEPTH_STEP) // 2, size, DEPTH_STEP)
     sampled = depths(counts, steps + (targets[:, 1] - totals)[np.searchsorted(totals, steps, "right")])
     return {"depth_samples": int(np.count_nonzero(sampled)), "depth_sum": int(sampled.sum())}
 
@@ -87,12 +87,13 @@ def call_pileup(pileup: Pileup, calls: WindowCalls, model: Model, settings: Sett
     routed, variant, seeds = _route(first, candidates, calls, model, settings)
     owned = holding(settings.targets(*calls.window) - calls.origin, candidates)
     calls.tally.update(candidates=int(owned.sum()), candidates_called_again=int((owned & routed).sum()))
+    open_ = routed | ~variant  # What may end as a reference call.
     doubtful = settings.gvcf or len(calls.haploid_spans(settings)) > 0
     calls = calls._replace(
         variants=list(first.variants.values()),
         routed=candidates[routed],
         verdicts=Verdicts(np.column_stack([candidates, candidates + 1]), first.confidence.astype(float)),
-        rejected=rejected_alleles(pileup.counts, candidates[~variant], first.confidence[~variant], doubtful),
+        rejected=rejected_alleles(pileup.counts, candidates[open_], first.confidence[open_], doubtful),
         overlong=overlong_indels(pileup.counts, candidates[owned]),
     )
     if calls.reference and (settings.gvcf or settings.writes_mask):

@@ -36,7 +36,7 @@ def is_noticeable(reads: np.ndarray, depth: np.ndarray, length: np.ndarray) -> n
 
 
 def rejected_alleles(counts: Counts, positions: np.ndarray, confidence: np.ndarray, doubtful: bool) -> list[Site]:
-    """The commonest allele of the reference calls that may need a record. They have no probabilities yet."""
+    """The commonest allele wherever a reference call would need a record. They have no probabilities yet."""
     top, depth = top_alleles(counts, positions)[:, 0], depths(counts, positions)
     reads, length = top[:, FORWARD] + top[:, REVERSE], top[:, LENGTH]
     chosen = is_conspicuous(reads, depth, length)

@@ -1,19 +1,25 @@
 """Haploid calls from diploid probabilities.
 
-A homozygous sample's reads are distributed as a haploid's, so the probabilities of the homozygous genotypes, scaled to
-sum to 1, are the haploid ones.
+A homozygous sample's reads are distributed as a haploid's, so the homozygous genotypes' probabilities are the haploid
+ones. Reads that look heterozygous come from a mixed population, whose genotype is its commoner allele. Without that
+case, the call would rest on two probabilities so small that no training has set them.
 """
 
-from delune.variants.sites import Site, called_genotype, genotypes
+from math import log, tanh
+
+from delune.variants.sites import Site, called_genotype, genotype_index, genotypes
 
 _CLEAR_SHARE = 0.7
+_MIXTURE_PRIOR = 0.1  # against that of a heterozygote in a diploid sample
+_READ_LOG_ODDS = log(3)  # that its allele is the commoner: a mixture is taken to be about 3 to 1
 
 
 def as_haploid(site: Site) -> Site:
-    pairs = genotypes(len(site.alleles))
-    weights = [probability * (first == second) for (first, second), probability in zip(pairs, site.probabilities)]
-    if not any(weights):  # A sure heterozygote leaves nothing in 32 bits.
-        weights = [(site.support[first] + 1.0) * (first == second) for first, second in pairs]
+    weights = [0.0] * len(site.probabilities)
+    for (first, second), probability in zip(genotypes(len(site.alleles)), site.probabilities):
+        lead = tanh(_READ_LOG_ODDS * (site.support[first] - site.support[second]) / 2)
+        for allele, share in ((first, (1 + lead) / 2), (second, (1 - lead) / 2)):
+            weights[genotype_index(allele, allele)] += probability * share * (1 if first == second else _MIXTURE_PRIOR)
     total = sum(weights)
     return site._replace(
         probabilities=[weight / total for weight in weights],

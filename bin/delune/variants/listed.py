@@ -32,7 +32,7 @@ _VCF_COLUMNS = {"contig": 0, "position": 1, "name": 2, "ref": 3, "alt": 4}
 _SHORT_COLUMNS = {"contig": 0, "position": 1, "ref": 2, "alt": 3}
 _NO_ALLELE = {"", ".", "*", "<*>", "<NON_REF>"}
 _BASES = re.compile("[ACGTN]+")
-_LIKE_A_SITE = re.compile(r"""\W*\S+?[\s",;:|]+-?\d[\d.,eE+]*[\s",;:|]+(\S+?[\s",;:|]+)?[ACGTNacgtn]+\b""")
+_LIKE_A_SITE = re.compile(r"""\W*\S+?[\s",;:|]+-?\d[\d.,eE+]*[\s",;:|]+(\S+?[\s",;:|]+){0,2}[ACGTNacgtn]+\b""")
 
 
 class Listed(NamedTuple):
@@ -72,7 +72,7 @@ def read_sites(path: Path, reference: Reference, regions: Regions | None) -> Sit
         lambda: (array("q"), array("q", [0]), bytearray())
     )
     symbolic = 0
-    for count, (number, contig, site) in enumerate(_sites(path)):
+    for count, (number, contig, site) in enumerate(_sites(path, reference)):
         if count >= MAX_SITES:
             raise DeluneError(f"{path}: has over {MAX_SITES:,} sites. Split it, for instance by chromosome.")
         if not all(map(_BASES.fullmatch, site.alleles)):
@@ -113,7 +113,7 @@ def _check(place: str, contig: str, site: Listed, reference: Reference) -> None:
     site.alleles[0] = bases
 
 
-def _sites(path: Path) -> Iterator[tuple[int, str, Listed]]:
+def _sites(path: Path, reference: Reference) -> Iterator[tuple[int, str, Listed]]:
     """Comments and blank rows are skipped, and so are titles above the first site."""
     columns, started = None, False
     lines = (part for whole in text_lines(path) for part in whole.splitlines() or [b""])  # A lone CR ends one too.
@@ -130,7 +130,7 @@ def _sites(path: Path) -> Iterator[tuple[int, str, Listed]]:
         try:
             contig, site = _site(cells, columns or (_SHORT_COLUMNS if len(cells) == 4 else _VCF_COLUMNS))
         except (ValueError, IndexError) as error:
-            if started or columns or _LIKE_A_SITE.match(line):
+            if started or columns or cells[0] in reference.lengths or _LIKE_A_SITE.match(line):
                 raise DeluneError(
                     f"{path}: line {number} ({' '.join(line.split())[:60]!r}) is not a site. Give a contig, a "
                     "position from 1, REF and ALT as VCF spells them, and head any other columns CHROM, POS, REF, ALT."
@@ -154,7 +154,7 @@ def _cells(line: str) -> list[str]:
 def _columns(cells: list[str]) -> dict[str, int] | None:
     names = [cell.lower().lstrip("# ") for cell in cells]
     found = {key: names.index(name) for key, known in _HEADINGS.items() for name in reversed(known) if name in names}
-    return found if _SHORT_COLUMNS.keys() <= found.keys() else None
+    return found | {"unheaded": len(cells)} if _SHORT_COLUMNS.keys() <= found.keys() else None
 
 
 def _site(cells: list[str], columns: dict[str, int]) -> tuple[str, Listed]:
@@ -163,5 +163,8 @@ def _site(cells: list[str], columns: dict[str, int]) -> tuple[str, Listed]:
     odd = (alt for alt in alleles[1:] if not _BASES.fullmatch(alt))
     if int(position) < 1 or not _BASES.fullmatch(alleles[0]) or any(not re.search(r"[<\[\].]", alt) for alt in odd):
         raise ValueError
+    following = columns["alt"] + 1
+    if following >= columns.get("unheaded", 0) and _BASES.fullmatch("".join(cells[following : following + 1]).upper()):
+        raise ValueError  # A second ALT, without the quotes that CSV needs.
     name = "_".join(cells[columns["name"]].split()) if "name" in columns else ""
     return contig, Listed(int(position) - 1, name or ".", list(dict.fromkeys(alleles)))

@@ -18,11 +18,18 @@ def fitted(records: Iterable[Site], reference: str) -> list[Site]:
     for record in sorted(records, key=attrgetter("start")):
         latest: Site | None = record
         while latest and done and latest.start < done[-1].end:
-            both = joined(done.pop(), latest, reference)
-            latest = record_at(both, edits_of(both), Place(2 * both.start, 2 * both.end + 1), reference)
+            latest = _as_one(done.pop(), latest, reference)
         if latest:
             done.append(latest)
     return done
+
+
+def _as_one(first: Site, second: Site, reference: str) -> Site | None:
+    """A LowQual call gives way to a better one, since it would pass on that one's QUAL."""
+    if len(better := [site for site in (first, second) if "LowQual" not in site.filters]) == 1:
+        return better[0]
+    both = joined(first, second, reference)
+    return record_at(both, edits_of(both), Place(2 * both.start, 2 * both.end + 1), reference)
 
 
 def joined(first: Site, second: Site, reference: str) -> Site:
