@@ -12,7 +12,7 @@ from speed import DELUNE, Rows, measure, print_table
 
 _LETTERS = np.frombuffer(b"ACGT", np.uint8)
 _SUBSTITUTIONS, _DELETIONS, _INSERTIONS = 0.006, 0.004, 0.003
-_SNP_SPACING = 300
+_SNP_SPACING = 3000
 
 
 class Shape(NamedTuple):
@@ -34,7 +34,8 @@ SHAPES = {
 
 
 def snps_of(shape: Shape) -> np.ndarray:
-    return np.arange(_SNP_SPACING // 2, shape.length, _SNP_SPACING * (1 if shape.ploidy == 2 else 10))
+    spacing = min(_SNP_SPACING, shape.length // 3)
+    return np.arange(spacing // 2, shape.length, spacing)
 
 
 def noisy_read(template: np.ndarray, rng: np.random.Generator) -> pysam.AlignedSegment:

@@ -1,6 +1,7 @@
 """The `delune` command, and the one place where exceptions become exit codes."""
 
 import argparse
+import atexit
 import gc
 import logging
 import os
@@ -22,6 +23,7 @@ COMMANDS = {
 }
 
 
+
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
@@ -41,10 +43,7 @@ def launch(module: str, argv: Sequence[str] | None = None, program: str | None =
     The status is 2 for wrong usage and 1 for bad input. A module imports heavy libraries inside `run`, so that
     `--help` is quick.
     """
-    # Numerical libraries would otherwise start a thread for every core of the host.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    # By default the collector walks all that Numba has imported again and again, which costs a tenth of a run.
-    gc.set_threshold(200_000)
+    _set_up_process()
     command = import_module(f"delune.cli.{module}")
     parser = argparse.ArgumentParser(prog=program, description=command.__doc__, allow_abbrev=False)
     command.add_arguments(parser)
@@ -68,3 +67,11 @@ def launch(module: str, argv: Sequence[str] | None = None, program: str | None =
         sys.exit(f"error: {error}{remedy}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _set_up_process() -> None:
+    # Numerical libraries would otherwise start a thread for every core of the host.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # The collector would walk all that Numba has imported again and again, and once more on exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
