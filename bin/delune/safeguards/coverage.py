@@ -1,23 +1,21 @@
-"""The safeguards that go by depth: LowMQ, HighDepth, and the haplotypes that only depth reveals."""
+"""The safeguards that go by depth: HighDepth, and the haplotypes that only depth reveals."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from delune.genome.regions import union
+from delune.genome.regions import intervals_of, union
 from delune.genome.sequence import BASE_INDEX
-from delune.reads.batch import Reads
 from delune.reads.counts import Counts, depths
 from delune.safeguards.read_ends import NEAR, points_near
 
-LOW_MAPPING_QUALITY = 10
 _STEP = 50  # Depth is sampled.
 _MIN_SURROUNDINGS, _MIN_USUAL_DEPTH = 20_000, 10
 _EVEN_SHARE, _EVEN_BAND = 0.6, 0.4  # Even coverage has that share of its bases within that share of its median.
 _HIGH, _RAISED, _SLIGHTLY_RAISED = 3, 1.5, 1.1  # times the usual depth
 _EDGE = 200  # Depth rises over about a short read's length.
 _MAX_GAP, _MIN_SNPS, _MIN_DENSITY = 1000, 4, 2.5 / 1000
-_MIN_LINKED = 1 / 3  # Noisy reads make dense SNPs too, but not linked ones.
+_MIN_LINKED, _MIN_SHARE = 1 / 3, 0.2  # Noise makes dense SNPs too, but they are not linked, and few reads have each.
 _WHOLE_SAMPLE = (0.75, 1.4)  # times the usual depth
 _MIN_DEVIATIONS = 4
 _MAX_ERRORS = 0.08  # reads that show the reference by mistake, for each that shows a homozygous allele
@@ -28,32 +26,6 @@ class Coverage(NamedTuple):
     sequenced: np.ndarray  # a mask of those where the reference is not N
     usual: float
     read_length: float
-
-
-def doubtfully_mapped(reads: Reads) -> tuple[np.ndarray, np.ndarray]:
-    """The (n, 2) spans of the alignments of low mapping quality that were dropped, and of those that were kept."""
-    low = reads.mapping_qualities < LOW_MAPPING_QUALITY
-    return reads.poorly_mapped, np.column_stack([reads.begins[low], np.maximum(reads.begins[low], reads.ends[low])])
-
-
-def low_mapping_quality(counts: Counts, dropped: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The spans in which most reads are among those of `doubtfully_mapped`."""
-    size = len(counts.reference)
-    middles = np.arange(0, size if len(dropped) + len(kept) else 0, _STEP) + _STEP // 2
-    middles = middles.clip(max=size - 1)
-    unused, used = (_spans_over(spans, middles) for spans in (dropped, kept))
-    low = unused + used > 0
-    low[low] = 2 * (unused + used)[low] > depths(counts, middles[low]) + unused[low]
-    return (_runs(low) * _STEP).clip(max=size)
-
-
-def _spans_over(spans: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    begun, ended = (np.searchsorted(edges, positions, "right") for edges in np.sort(spans, axis=0).T)
-    return begun - ended
-
-
-def _runs(mask: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def even_coverage(counts: Counts, read_length: float) -> Coverage | None:
@@ -72,7 +44,7 @@ def high_depth(coverage: Coverage, clips: list[np.ndarray], extra: np.ndarray) -
 
     That spares targets that were enriched over an even background, as in adaptive sampling.
     """
-    raised, spans = _runs(coverage.depths >= _RAISED * coverage.usual), []
+    raised, spans = intervals_of(coverage.depths >= _RAISED * coverage.usual), []
     deep = np.flatnonzero(coverage.depths >= _HIGH * coverage.usual)
     for first, last in raised[np.unique(np.searchsorted(raised[:, 0], deep, "right")) - 1].tolist():
         inside, span = coverage.depths[first:last], np.array([first - 1, last]) * _STEP
@@ -98,27 +70,28 @@ def surplus_haplotypes(
     `reads` is (SNP, 2), for the reference and the other allele. Short reads seldom link a paralogue's differences to a
     heterozygous SNP, so for them this is the main evidence.
     """
-    least, most = np.array(_WHOLE_SAMPLE) * coverage.usual
-    heavy = np.flatnonzero((reads[:, 0] >= least) & (reads.sum(axis=1) >= coverage.usual))
-    spans = []
+    depth, spans = reads.sum(axis=1), []
+    credible = linked | (reads[:, 1] >= _MIN_SHARE * depth)
+    heavy = np.flatnonzero(credible & (reads[:, 0] >= _WHOLE_SAMPLE[0] * coverage.usual) & (depth >= coverage.usual))
     for first, last in heavy[clusters(positions[heavy], _MAX_GAP, _MIN_SNPS)].tolist():
-        span, sure = (
-            np.array([positions[first], positions[last] + 1]),
-            reads[first : last + 1][linked[first : last + 1]],
-        )
-        if len(sure) < max(_MIN_SNPS, _MIN_LINKED * (last - first)) or last - first < _MIN_DENSITY * (
-            span[1] - span[0]
-        ):
-            continue
-        inside = coverage.depths[span[0] // _STEP : span[1] // _STEP + 1]
-        own = inside.mean() * np.median(sure[:, 0] / sure.sum(axis=1))
-        if own < least or not _is_plateau(coverage, span, inside.mean()):
-            continue
-        # One haplotype has half the mean and half the variance.
-        by_chance = coverage.usual / 2 + _MIN_DEVIATIONS * _spread(coverage, len(inside)) / np.sqrt(2)
-        if by_chance <= own <= most or min(_clipped_at_edges(clips, span, _MAX_GAP)) >= np.median(sure[:, 1]) / 2:
+        span, snps = np.array([positions[first], positions[last] + 1]), slice(first, last + 1)
+        sure, size = reads[snps][linked[snps]], last - first
+        dense = size >= _MIN_DENSITY * (span[1] - span[0]) and len(sure) >= max(_MIN_SNPS, _MIN_LINKED * size)
+        if dense and _is_surplus(coverage, span, sure, clips):
             spans.append(span)
     return np.array(spans, np.int64).reshape(-1, 2)
+
+
+def _is_surplus(coverage: Coverage, span: np.ndarray, reads: np.ndarray, clips: list[np.ndarray]) -> bool:
+    """The reference alleles must be deeper than one haplotype is by chance, or the others clipped at both edges."""
+    least, most = np.array(_WHOLE_SAMPLE) * coverage.usual
+    inside = coverage.depths[span[0] // _STEP : span[1] // _STEP + 1]
+    own = inside.mean() * np.median(reads[:, 0] / reads.sum(axis=1))
+    if own < least or not _is_plateau(coverage, span, inside.mean()):
+        return False
+    # One haplotype has half the mean and half the variance.
+    by_chance = coverage.usual / 2 + _MIN_DEVIATIONS * _spread(coverage, len(inside)) / np.sqrt(2)
+    return by_chance <= own <= most or min(_clipped_at_edges(clips, span, _MAX_GAP)) >= np.median(reads[:, 1]) / 2
 
 
 def _spread(coverage: Coverage, steps: int) -> float:
@@ -133,7 +106,7 @@ def _is_plateau(coverage: Coverage, span: np.ndarray, depth: float) -> bool:
     """Whether the span is deeper than usual, and is not the slope up to an enriched target."""
     (first, last), width = span // _STEP, 2 * _MAX_GAP // _STEP
     flanks = coverage.depths[max(0, first - width) : first + 1], coverage.depths[last : last + width]
-    return depth >= _SLIGHTLY_RAISED * coverage.usual and max(map(np.mean, flanks)) <= _SLIGHTLY_RAISED * depth
+    return bool(_SLIGHTLY_RAISED * coverage.usual <= depth and max(map(np.mean, flanks)) <= _SLIGHTLY_RAISED * depth)
 
 
 def _clipped_at_edges(clips: list[np.ndarray], span: np.ndarray, reach: int) -> list[np.ndarray]:
@@ -144,5 +117,5 @@ def _clipped_at_edges(clips: list[np.ndarray], span: np.ndarray, reach: int) -> 
 
 def clusters(positions: np.ndarray, gap: int, least: int) -> np.ndarray:
     """(n, 2): the first and last index of each run of at least `least` sorted positions, `gap` apart at most."""
-    runs = _runs(np.diff(positions) <= gap)
+    runs = intervals_of(np.diff(positions) <= gap)
     return runs[runs[:, 1] - runs[:, 0] + 1 >= least]

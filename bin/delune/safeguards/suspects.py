@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delune.genome.regions import overlapping, union
+from delune.genome.regions import NOTHING, holding, overlapping, union
 from delune.genome.sequence import BASES, decode
 from delune.models.seam import Pileup
 from delune.reads.alleles import top_alleles
@@ -14,15 +14,15 @@ from delune.reads.counts import ALIGNED, FORWARD, LENGTH, REVERSE, SEQUENCE
 from delune.reads.sampling import sample_rows
 from delune.reads.snps import SnpReads, snp_reads
 from delune.safeguards.coverage import (
+    Coverage,
     clusters,
-    doubtfully_mapped,
     even_coverage,
     high_depth,
-    low_mapping_quality,
     surplus_alleles,
     surplus_haplotypes,
 )
 from delune.safeguards.linkage import link
+from delune.safeguards.mapping_quality import doubtfully_mapped, low_mapping_quality
 from delune.safeguards.read_ends import at_breakpoints, clip_points, count_stops
 from delune.safeguards.strands import one_strand_chances, strand_biased
 from delune.variants.sites import Site, called_genotype, spans_of
@@ -30,6 +30,7 @@ from delune.variants.spelling import edits_between
 
 _OF_ONE_ALLELE = ("Breakpoint", "StrandBias")
 _MIN_SPLIT_READS, _MIN_SPLIT_SHARE = 4, 0.1  # for the rarer allele of a SNP that divides the reads
+_MIN_THIRD_SHARE = 0.15  # A rarer haplotype, as from slight contamination, changes no call.
 _MIN_RIVAL_SHARE = 0.25  # for a second haplotype where there should be one
 _DOUBTFUL_STRANDS = 0.01
 _MAX_STOPPING = 0.45
@@ -52,49 +53,49 @@ def find_suspects(pileup: Pileup, haploid: np.ndarray) -> dict[str, np.ndarray]:
     counts, positions = pileup.counts, pileup.candidates
     alleles = np.ascontiguousarray(top_alleles(counts, positions)[:, 0])
     table = counts.table[positions]
-    depth = table[:, :, ALIGNED]
-    carriers, matches = alleles[:, FORWARD] + alleles[:, REVERSE], depth.sum(axis=1) - table[:, :, :4].sum(axis=(1, 2))
-    needed = np.maximum(_MIN_SPLIT_READS, _MIN_SPLIT_SHARE * (carriers + matches))
+    depth, carriers = table[:, :, ALIGNED], alleles[:, [FORWARD, REVERSE]]
+    reads = np.column_stack([depth.sum(axis=1) - table[:, :, :4].sum(axis=(1, 2)), carriers.sum(axis=1)])
+    is_snp = alleles[:, LENGTH] == 0
+    split = is_snp & (reads.min(axis=1) >= np.maximum(_MIN_SPLIT_READS, _MIN_SPLIT_SHARE * reads.sum(axis=1)))
     # Errors of one strand would look linked to one another.
-    split = (alleles[:, LENGTH] == 0) & (np.minimum(carriers, matches) >= needed)
     split &= one_strand_chances(counts.reference, positions, alleles, depth) > _DOUBTFUL_STRANDS
     seen = _look(pileup, alleles, split)
 
     # A read that stops beside a site may show a primer there, so its lack of the allele is no evidence.
     lacking = seen.stops[..., 0]
-    running_on = np.maximum(depth - lacking.sum(axis=1), alleles[:, [FORWARD, REVERSE]]).astype(depth.dtype)
-    biased = strand_biased(counts, positions, alleles, running_on)
-    broken = at_breakpoints(positions, alleles, depth.sum(axis=1), seen.stops, seen.clips)
-    usable = (lacking.sum(axis=2).max(axis=1) <= _MAX_STOPPING * matches)[split]
-    rows = usable[seen.snps.snps]
-    linked, extra = link(SnpReads(seen.snps.positions, *(c[rows] for c in seen.snps[1:])), int(seen.read_length / 10))
-
-    places = seen.snps.positions[extra]
-    extras = places[clusters(places, _MAX_GAP, _MIN_SNPS)] + np.array([0, 1])
+    running_on = np.maximum(depth - lacking.sum(axis=1), carriers).astype(depth.dtype)
+    trusted = lacking.sum(axis=2).max(axis=1) <= _MAX_STOPPING * reads[:, 0]
+    coverage = even_coverage(counts, seen.read_length)
+    extra = _extra_haplotypes(seen, reads[split], trusted[split], coverage, haploid)
     suspects = {
         "LowMQ": low_mapping_quality(counts, seen.dropped, seen.kept),
-        "Breakpoint": _single(positions[broken]),
-        "StrandBias": _single(positions[biased]),
+        "ExtraHaplotype": extra,
+        "Breakpoint": _single(positions[at_breakpoints(positions, alleles, depth.sum(axis=1), seen.stops, seen.clips)]),
+        "StrandBias": _single(positions[strand_biased(counts, positions, alleles, running_on)]),
     }
-    if even := even_coverage(counts, seen.read_length):
-        surplus = surplus_haplotypes(
-            even, positions[split], np.column_stack([matches, carriers])[split], linked, seen.clips
-        )
-        extras = union(np.concatenate([extras, surplus]))
-        deep = _single(positions[surplus_alleles(even, matches, carriers)])
-        suspects["HighDepth"] = union(np.concatenate([deep, high_depth(even, seen.clips, extras)]))
-    rival = (np.minimum(carriers, matches) >= _MIN_RIVAL_SHARE * (carriers + matches))[split]
-    second = _single(positions[split][linked & rival])
-    extras = (extras + np.array([-_PADDING, _PADDING])).clip(0, len(counts.reference))
-    suspects["ExtraHaplotype"] = union(np.concatenate([extras, second[overlapping(haploid, *second.T)]]))
-    return {reason: spans for reason, spans in suspects.items() if len(spans)}
+    if coverage is not None:
+        deep = _single(positions[is_snp & surplus_alleles(coverage, *reads.T)])
+        suspects["HighDepth"] = union(np.concatenate([deep, high_depth(coverage, seen.clips, extra)]))
+    return {reason: spans.clip(0, len(counts.reference)) for reason, spans in suspects.items() if len(spans)}
+
+
+def _extra_haplotypes(
+    seen: _Seen, reads: np.ndarray, trusted: np.ndarray, coverage: Coverage | None, haploid: np.ndarray
+) -> np.ndarray:
+    """A third haplotype spoils the genotypes between its SNPs too. A second leaves a haploid's other calls right."""
+    positions, rows = seen.snps.positions, trusted[seen.snps.snps]
+    linked, third = link(SnpReads(positions, *(column[rows] for column in seen.snps[1:])), int(seen.read_length / 10))
+    third &= reads[:, 1] >= _MIN_THIRD_SHARE * reads.sum(axis=1)
+    spans = positions[third][clusters(positions[third], _MAX_GAP, _MIN_SNPS)]
+    if coverage is not None:
+        spans = np.concatenate([spans, surplus_haplotypes(coverage, positions, reads, linked, seen.clips)])
+    second = linked & (reads.min(axis=1) >= _MIN_RIVAL_SHARE * reads.sum(axis=1)) & holding(haploid, positions)
+    return union(np.concatenate([spans + np.array([-_PADDING, _PADDING]), _single(positions[second])]))
 
 
 def still_suspect(suspects: dict[str, np.ndarray], variants: Sequence[Site]) -> dict[str, np.ndarray]:
     """Doubt about an allele ends when no variant is called at its position. Doubt about a stretch does not."""
-    single = union(
-        np.concatenate([np.empty((0, 2), np.int64), *(suspects[r] for r in _OF_ONE_ALLELE if r in suspects)])
-    )
+    single = union(np.concatenate([suspects.get(reason, NOTHING) for reason in _OF_ONE_ALLELE]))
     if not len(single):
         return suspects
     called = [
