@@ -86,6 +86,16 @@ def test_skipping_empty_rows_changes_nothing_at_any_depth(platform, version, dwe
         np.testing.assert_allclose(second_stage(quick, tensor), second_stage(plain, tensor), rtol=0, atol=2e-5)
 
 
+def test_probabilities_match_clair3_when_a_channel_comes_in_as_the_ninth(golden, tmp_path):
+    """There are no golden weights for dwell. So the base qualities and their weights are moved to its place."""
+    moved, arrays = golden_weights(golden), np.load(golden / "edge.npz")
+    kernel, tensors = moved["full_alignment"]["conv1.conv.weight"], arrays["full_tensor"][::4]
+    moved["full_alignment"]["conv1.conv.weight"] = np.concatenate([kernel, kernel[:, 4:5]], axis=1)
+    tensors = np.concatenate([tensors * (np.arange(8) != 4), tensors[..., 4:5]], axis=3)
+    heads = second_stage(sped_up(imported(write_v2(tmp_path / "m", moved))), tensors)
+    np.testing.assert_allclose(heads, arrays["full_probs"][::4], rtol=0, atol=1e-4)
+
+
 def test_8_bits_stay_close(golden, tmp_path):
     plain = imported(write_v2(tmp_path / "m", golden_weights(golden)), "hifi")
     fast, arrays = sped_up(plain, load_model(bundled_folder() / "hifi")), np.load(golden / "hifi.npz")

@@ -1,7 +1,7 @@
 """From the files of `delune call` to those of `run_clair3.sh`: their names, and the records that Clair3 would keep."""
 
 import gzip
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from enum import Enum, auto
 from functools import partial
 from pathlib import Path
@@ -37,6 +37,7 @@ class Haploid(Enum):
 
 
 class Layout(NamedTuple):
+    contigs: Collection[str]  # The others get no record, not even of no data, so that runs by contig can be joined.
     pileup_only: bool
     phased: bool
     listed_sites: bool  # Then every site keeps its record.
@@ -85,6 +86,8 @@ def _rewrite(source: Path, target: Path, edit: Callable[[str], str]) -> None:
 
 def _edited(layout: Layout, line: str, keep_all: bool, phased: bool) -> str:
     """The record as Clair3 writes it, or nothing. With `keep_all`, one that it would drop has no genotype."""
+    if line.partition("\t")[0] not in layout.contigs:
+        return ""
     if "\tEND=" in line and not layout.haploid:
         return line
     *fields, info, keys, values = line.rstrip("\n").split("\t")

@@ -58,7 +58,14 @@ def run(flags: argparse.Namespace) -> None:
         arguments = parser.parse_args([f"--{name}={path}" for name, path in paths.items()])
         call.run(argparse.Namespace(**vars(arguments) | options))
         haploid = Haploid.PRECISE if flags.haploid_precise else Haploid.SENSITIVE if flags.haploid_sensitive else None
-        layout = Layout(flags.pileup_only, wants_phasing(flags), bool(flags.vcf_fn), haploid, has_clair3_networks(model))
+        layout = Layout(
+            options["contigs"],
+            flags.pileup_only,
+            wants_phasing(flags),
+            bool(flags.vcf_fn),
+            haploid,
+            has_clair3_networks(model),
+        )
         log.info("Wrote %s.", write_outputs(calls, layout, flags.output))
 
 

@@ -27,6 +27,8 @@ BASE, DELETION_LENGTH, INSERTION_LENGTH, INSERTION_OFFSET = range(4)
 ABSENT, UNKNOWN_BASE, DELETED_BASE = -1, 4, 5
 
 _CODES = np.array([100, 25, 75, 50, 100], np.int8)[BASE_INDEX]
+_QUALITIES = (100 * (np.arange(256) - QUALITY_OFFSET) // 40).clip(0, 100).astype(np.int8)
+_QUALITIES[NO_QUALITY] = 100
 _ANCHORS_INSERTION, _ANCHORS_DELETION = -50, -100
 _SAME_AS_REFERENCE = ord("=")
 _TAGGED_MAPPING_QUALITY = 20
@@ -87,7 +89,8 @@ def _draw_row(
 ) -> None:
     """Follow the CIGAR from operation `first`, which is at `position` on the reference and `offset` in the bases."""
     operations, bounds = reads.cigars
-    bases = reads.bases.values
+    bases, qualities, dwell, reverse = reads.bases.values, reads.qualities, reads.dwell, reads.reverse[read]
+    mapping = min(100, 100 * reads.mapping_qualities[read] // 60)
     begin, end = max(left, reads.begins[read], 0), min(left + WIDTH, len(reference))
     centre[BASE] = ABSENT
     anchor = -1  # The kind of operation that covered the last position.
@@ -106,7 +109,7 @@ def _draw_row(
                 for step in range(min(length, WIDTH - column) if column < WIDTH - 1 else 0):
                     cells[column + step, INSERTED] = _CODES[bases[offset + step]]
                 if cells.shape[1] > DWELL:
-                    cells[column, DWELL] = min(MAX_DWELL, reads.dwell[offset - 1 : offset + length].sum())
+                    cells[column, DWELL] = min(MAX_DWELL, dwell[offset - 1 : offset + length].sum())
         elif kind == DELETION:
             if anchor == MATCH and position > begin:
                 if column == FLANK:
@@ -117,27 +120,17 @@ def _draw_row(
                 centre[BASE] = DELETED_BASE
         elif kind == MATCH:
             for place in range(max(position, begin), min(following, end)):
-                letter = _draw_base(reads, read, offset + place - position, reference[place], cells[place - left])
-                if mpileup and BASE_INDEX[letter] == UNKNOWN_BASE:
-                    cells[place - left, DIFFERENCE], cells[place - left, STRAND] = 0, 50
-                if place == left + FLANK:
+                own, column, expected = offset + place - position, place - left, reference[place]
+                letter = expected if bases[own] == _SAME_AS_REFERENCE else bases[own]
+                ignored = mpileup and BASE_INDEX[letter] == UNKNOWN_BASE
+                cells[column, REFERENCE] = _CODES[expected]
+                cells[column, DIFFERENCE] = 0 if letter == expected or ignored else _CODES[letter]
+                cells[column, STRAND] = 50 if reverse or ignored else 100
+                cells[column, MAPPING_QUALITY], cells[column, BASE_QUALITY] = mapping, _QUALITIES[qualities[own]]
+                if cells.shape[1] > DWELL:
+                    cells[column, DWELL] = dwell[own]
+                if column == FLANK:
                     centre[BASE] = BASE_INDEX[letter] if mpileup else BASE_INDEX[letter] & 3  # or else N counts as A
         if kind != INSERTION:
             anchor = kind
         position, offset = following, offset + read_length(operations[at])
-
-
-@kernel
-def _draw_base(reads: Reads, read: int, offset: int, expected: int, cell: np.ndarray) -> int:
-    """Fill one cell, and return the read's letter."""
-    letter, quality = reads.bases.values[offset], reads.qualities[offset]
-    if letter == _SAME_AS_REFERENCE:
-        letter = expected
-    cell[REFERENCE] = _CODES[expected]
-    cell[DIFFERENCE] = 0 if letter == expected else _CODES[letter]
-    cell[STRAND] = 50 if reads.reverse[read] else 100
-    cell[MAPPING_QUALITY] = min(100, 100 * reads.mapping_qualities[read] // 60)
-    cell[BASE_QUALITY] = 100 if quality == NO_QUALITY else min(100, 100 * (quality - QUALITY_OFFSET) // 40)
-    if len(cell) > DWELL:
-        cell[DWELL] = reads.dwell[offset]
-    return letter
