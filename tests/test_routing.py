@@ -43,6 +43,12 @@ def test_a_share_of_0_is_none_and_of_1_is_all(share, expected):
     assert routed_and_phasing([], shares) == ([], [])
 
 
+def test_what_a_screen_settled_counts_in_the_shares_but_is_never_called_again():
+    first = FirstCalls(np.array([1.0, 2, 30, 40]), {}, settled=np.array([True, True, False, False]))
+    for share, expected in ((0.5, [2]), (0.75, [2, 3]), (1, [2, 3])):
+        assert np.flatnonzero(route(first, Routing(ref_pct_full=share))[0]).tolist() == expected
+
+
 def test_shares_choose_the_sites_that_clair3_chose(shared):
     def records(stage):
         with pysam.VariantFile(shared / "clair3-format" / "golden" / f"run.{stage}.vcf.gz") as vcf:

@@ -80,7 +80,7 @@ def _logging_to(path: Path) -> Iterator[None]:
     try:
         yield
     except DeluneError as error:
-        handler.stream.write(f"error: {error}\n")
+        handler.emit(logging.makeLogRecord({"msg": f"error: {error}"}))
         raise
     finally:
         call.log.removeFilter(final)

@@ -62,7 +62,7 @@ class _MadeUpSites(quantization.CalibrationDataReader):
 
 def _site(rng: np.random.Generator, height: int, channels: int) -> np.ndarray:
     """Reads of any depth and noise, with a variant on some of them."""
-    depth, bases, events = rng.integers(4, height + 1), [100, 25, 75, 50], [100, 25, 75, 50, -50, -100]
+    depth, bases, events = int(rng.integers(4, height + 1)), [100, 25, 75, 50], [100, 25, 75, 50, -50, -100]
     cells, noise = np.zeros((depth, WIDTH, channels), np.float32), rng.uniform(0, 0.08)
     haplotypes = np.sort(rng.choice(3, depth, p=rng.dirichlet([1, 2, 2])))
     carriers = (haplotypes == rng.integers(1, 3)) | (rng.random(depth) < rng.choice([0, 0.2, 1]))

@@ -15,7 +15,8 @@ from delune.variants.sites import Site, called_genotype, is_snp
 
 def route(first: FirstCalls, routing: Routing) -> tuple[np.ndarray, np.ndarray, list[Site]]:
     """Masks of the candidates to call again and of the variants, and the heterozygous SNPs that are sure."""
-    confidence = first.confidence
+    # What a screen has settled ties for the top rank, so that no share sends it on.
+    confidence = first.confidence if first.settled is None else np.where(first.settled, inf, first.confidence)
     variant, snp, heterozygous = np.zeros((3, len(confidence)), bool)
     snps = [index for index, site in first.variants.items() if is_snp(site)]
     variant[list(first.variants)], snp[snps] = True, True
