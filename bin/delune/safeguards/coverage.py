@@ -78,7 +78,7 @@ def surplus_haplotypes(
         sure, size = reads[snps][linked[snps]], last - first
         dense = size >= _MIN_DENSITY * (span[1] - span[0]) and len(sure) >= max(_MIN_SNPS, _MIN_LINKED * size)
         if dense and _is_surplus(coverage, span, sure, clips):
-            spans.append(span)
+            spans.append(_within_clips(span, clips, max(_MIN_SNPS, float(np.median(sure[:, 1])) / 2)))
     return np.array(spans, np.int64).reshape(-1, 2)
 
 
@@ -92,6 +92,14 @@ def _is_surplus(coverage: Coverage, span: np.ndarray, reads: np.ndarray, clips: 
     # One haplotype has half the mean and half the variance.
     by_chance = coverage.usual / 2 + _MIN_DEVIATIONS * _spread(coverage, len(inside)) / np.sqrt(2)
     return by_chance <= own <= most or min(_clipped_at_edges(clips, span, _MAX_GAP)) >= np.median(reads[:, 1]) / 2
+
+
+def _within_clips(span: np.ndarray, clips: list[np.ndarray], least: float) -> np.ndarray:
+    """A run of SNPs takes in true ones beside a paralogue. Where its reads are clipped, that is where it ends."""
+    near = (points[(points >= span[0] - _MAX_GAP) & (points <= span[1] + _MAX_GAP)] for points in clips)
+    left, right = (points[points_near(points, points, NEAR) >= least] for points in near)
+    both = len(left) and len(right) and max(span[0], left[0]) < min(span[1], right[-1])
+    return span.clip(left[0], right[-1]) if both else span
 
 
 def _spread(coverage: Coverage, steps: int) -> float:

@@ -41,6 +41,7 @@ class _Rows(NamedTuple):
 
 
 def link(reads: SnpReads, far: int) -> Linkage:
+    """`far` is in bases, and should be more than most tandem repeats that the reads can span."""
     bounds = np.searchsorted(reads.snps, np.arange(len(reads.positions) + 1))
     rows = _Rows(reads.positions, bounds, np.unique(reads.molecules, return_inverse=True)[1], reads.alleles)
     relations, linked = _relate(rows)
