@@ -6,7 +6,7 @@ import pysam
 import pytest
 
 from calls import call, consensus, genotypes, gvcf, sample_fields, with_variants, written
-from delune.calling import plan
+from delune.calling import haplotagging, plan  # noqa: F401 (it must take the window size before a test changes it)
 from delune.genome import windows
 from delune.models.seam import Haplotags
 from delune.stages.phase_sets import PhaseJoiner, WindowPhase

@@ -11,9 +11,7 @@ from delune.reads.alleles import spell_alleles, top_alleles
 from delune.reads.counts import (
     ALIGNED,
     DELETED,
-    DELETIONS,
     FORWARD,
-    INSERTIONS,
     LENGTH,
     REVERSE,
     SEQUENCE,
@@ -21,6 +19,7 @@ from delune.reads.counts import (
     depths,
 )
 from delune.reads.sampling import MAX_READS
+from delune.variants.counted import reference_reads
 from delune.variants.sites import MIN_PROBABILITY, Site
 
 SITE_FEATURES = 36
@@ -66,9 +65,7 @@ def _conspicuous(counts: Counts, positions: np.ndarray, alleles: np.ndarray) -> 
 
 
 def _sites(counts: Counts, positions: np.ndarray, alleles: np.ndarray, probabilities: np.ndarray) -> list[Site]:
-    totals = counts.table[positions].sum(axis=1)
-    matches = totals[:, ALIGNED] - totals[:, :4].sum(axis=1)
-    plain = (matches - totals[:, INSERTIONS] - totals[:, DELETIONS]).clip(0)
+    matches, plain = reference_reads(counts, positions)
     columns = (positions, alleles, depths(counts, positions), matches, plain, probabilities.argmax(axis=1) >= 3)
     sites = []
     for position, seen, depth, matching, without_indel, second_called, six, three in zip(

@@ -32,8 +32,9 @@ def phase(reads: SnpReads) -> Phasing:
     breaks = np.append(np.flatnonzero(new_molecule | (np.diff(snps, prepend=0) > _MAX_SKIP + 1)), len(snps))
     ends = np.repeat(breaks[1:], np.diff(breaks))
     chosen, sets = _choose_links(snps, ends, np.lexsort((np.arange(len(snps)) - ends, snps)), len(reads.positions))
-    observed = np.column_stack([snps, alleles, qualities])
-    first_alleles = _solve([observed[row : ends[row]].tolist() for row in chosen], len(reads.positions))
+    first_alleles = _without_conflict(snps, alleles, ends, chosen, len(reads.positions))
+    observed, disputed = np.column_stack([snps, alleles, qualities]), chosen[first_alleles[snps[chosen]] < 0]
+    _solve([observed[row : ends[row]].tolist() for row in disputed], first_alleles)
 
     phased = first_alleles <= 1
     errors = 10 ** (-qualities / 10)
@@ -46,11 +47,29 @@ def phase(reads: SnpReads) -> Phasing:
     return Phasing(reads.positions[phased], reads.positions[sets[phased]], first_alleles[phased], haplotags)
 
 
-def _solve(molecules: list[list[list[int]]], snps: int) -> np.ndarray:
-    """The allele on haplotype 1 at each SNP, or more than 1 for a tie. A SNP that no molecule links is its own set."""
-    first_alleles = np.zeros(snps, np.int64)
+@kernel
+def _without_conflict(
+    snps: np.ndarray, alleles: np.ndarray, ends: np.ndarray, chosen: np.ndarray, count: int
+) -> np.ndarray:
+    """The allele on haplotype 1 at each SNP, or -1 throughout a set whose molecules disagree."""
+    together = np.arange(2 * count)  # Sets of the alleles that share a haplotype, as `2 * snp + allele`.
+    for row in chosen:
+        for other in range(row + 1, ends[row]):
+            for side in range(2):
+                one = _root(together, 2 * snps[row] + (alleles[row] ^ side))
+                two = _root(together, 2 * snps[other] + (alleles[other] ^ side))
+                together[max(one, two)] = min(one, two)
+    first_alleles = np.empty(count, np.int64)
+    for snp in range(count):
+        root = _root(together, 2 * snp)
+        first_alleles[snp] = -1 if root == _root(together, 2 * snp + 1) else root & 1
+    return first_alleles
+
+
+def _solve(molecules: list[list[list[int]]], first_alleles: np.ndarray) -> None:
+    """Set the allele on haplotype 1 at the molecules' SNPs, or more than 1 for a tie."""
     if not molecules:
-        return first_alleles
+        return
     from whatshap import core
 
     read_set, samples = core.ReadSet(), core.NumericSampleIds()
@@ -67,7 +86,6 @@ def _solve(molecules: list[list[list[int]]], snps: int) -> np.ndarray:
     (haplotypes,), _ = table.get_super_reads()  # The set must outlive its reads, which point into it.
     for variant in haplotypes[0]:
         first_alleles[variant.position] = variant.allele
-    return first_alleles
 
 
 @kernel
