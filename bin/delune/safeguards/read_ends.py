@@ -27,39 +27,39 @@ def points_near(points: np.ndarray, positions: np.ndarray, reach: int) -> np.nda
 @kernel
 def count_stops(reads: Reads, positions: np.ndarray, alleles: np.ndarray, stops: np.ndarray) -> None:
     """Add to `stops` (site, left or right, strand, has the allele) the reads that stop within NEAR of a site."""
+    starts, ends, begins, strands = reads.starts, reads.ends, reads.begins, reads.reverse
+    (operations, bounds), (bases, offsets) = reads.cigars, reads.bases
     first = 0
-    for read in range(len(reads.starts)):
-        start, end = reads.starts[read], reads.ends[read]
+    for read in range(len(starts)):
+        start, end = starts[read], ends[read]
         while first < len(positions) and positions[first] < start:
             first += 1
         while first > 0 and positions[first - 1] >= start:  # Cutting primers leaves the starts only nearly sorted.
             first -= 1
         for site in range(first, len(positions)):
-            position = positions[site]
+            position, length = positions[site], alleles[site, LENGTH]
             if position >= end:
                 break
             left, right = position < start + NEAR, position >= end - NEAR
-            if (left or right) and position >= reads.begins[read]:
-                shown = int(_shows(reads, read, position, alleles[site, LENGTH], alleles[site, SEQUENCE]))
-                stops[site, 0, reads.reverse[read], shown] += left
-                stops[site, 1, reads.reverse[read], shown] += right
+            if (left or right) and position >= begins[read]:
+                at = _find_allele(operations[bounds[read] : bounds[read + 1]], position - start, length)
+                shown = at >= 0 and (length != 0 or bases[offsets[read] + at] == BASE_LETTER[alleles[site, SEQUENCE]])
+                stops[site, 0, strands[read], int(shown)] += left
+                stops[site, 1, strands[read], int(shown)] += right
 
 
 @kernel
-def _shows(reads: Reads, read: int, site: int, length: int, base: int) -> bool:
-    """Whether a read has this SNP or, after `site`, an indel of this length."""
-    operations, bounds = reads.cigars
-    position, offset = reads.starts[read], reads.bases.offsets[read]
-    for at in range(bounds[read], bounds[read + 1]):
-        operation = operations[at]
+def _find_allele(operations: np.ndarray, site: int, length: int) -> int:
+    """Where in a read its base at `site` is or, with a `length`, such an indel after it. -1 if it has none."""
+    position = offset = 0
+    for operation in operations:
         if length and position == site + 1 and operation == abs(length) << 3 | (INSERTION if length > 0 else DELETION):
-            return True
+            return offset
         following = position + reference_length(operation)
         if following > site + (length != 0):
-            matched = length == 0 and operation & 7 == MATCH
-            return matched and reads.bases.values[offset + site - position] == BASE_LETTER[base]
+            return offset + site - position if length == 0 and operation & 7 == MATCH else -1
         position, offset = following, offset + read_length(operation)
-    return False
+    return -1
 
 
 def at_breakpoints(
