@@ -31,10 +31,10 @@ def machine_seconds() -> float:
 
 
 def run_pipeline(folder: Path, docker: bool, *options: object) -> Cost:
-    """Leave results/ and trace.tsv in `folder`."""
+    """Leave results/ in `folder`, and trace.tsv if the options ask for it."""
     folder.mkdir()
     (folder / "trace.config").write_text("trace.raw = true\ntrace.fields = 'process,realtime,%cpu,peak_rss'\n")
-    settings = ["-c", "trace.config", "-with-trace", "trace.tsv", *(["-profile", "docker"] if docker else [])]
+    settings = ["-c", "trace.config", *(["-profile", "docker"] if docker else [])]
     before = machine_seconds()
     with chdir(folder):
         cost = measure("nextflow", "run", ROOT, *settings, *options)
@@ -42,6 +42,8 @@ def run_pipeline(folder: Path, docker: bool, *options: object) -> Cost:
 
 
 def describe_tasks(folder: Path) -> str:
+    if not (folder / "trace.tsv").exists():
+        return ""
     costs = defaultdict(list)
     for task in csv.DictReader((folder / "trace.tsv").read_text().splitlines(), delimiter="\t"):
         seconds = float(task["realtime"]) * float(task["%cpu"]) / 1e5
@@ -57,13 +59,13 @@ def records(vcf: Path) -> list[str]:
         return [line for line in lines if not line.startswith("#")]
 
 
-def compare_with_command(laid: Path, scratch: Path, places: list[bool]) -> None:
+def compare_with_command(laid: Path, scratch: Path, places: list[bool], tracing: list[str]) -> None:
     options = ["--bam", laid / "reads.bam", "--ref", laid / "ref.fa", "--sample", "x", "--gvcf"]
     command = measure(sys.executable, "-m", "delune", "call", *options, "--threads=2", "--output", scratch / "x.vcf.gz")
     print(f"| {laid.name} | delune call | {command.core_seconds:.1f} | 1 | {command.wall_seconds:.0f} | |", flush=True)
     for docker in places:
         folder = scratch / ("docker" if docker else "local")
-        cost = run_pipeline(folder, docker, *options)
+        cost = run_pipeline(folder, docker, *tracing, *options)
         if any(records(folder / "results/x" / name) != records(scratch / name) for name in ("x.vcf.gz", "x.g.vcf.gz")):
             sys.exit(f"{laid.name}: the pipeline's records are not the command's.")
         figures = f"{cost.core_seconds:.1f} | {cost.core_seconds / command.core_seconds:.2f} | {cost.wall_seconds:.0f}"
@@ -103,7 +105,7 @@ def call_plate(scratch: Path, places: list[bool], count: int, depth: int) -> Non
             lines = records(folder / f"results/barcode{sample}/barcode{sample}.vcf.gz")
             if [int(line.split("\t")[1]) for line in lines if "\tPASS\t" in line] != [position]:
                 sys.exit(f"barcode{sample}: its calls are not its one SNP.")
-        figures = f"{cost.core_seconds:.1f} | | {cost.wall_seconds:.0f} | {describe_tasks(folder)}"
+        figures = f"{cost.core_seconds:.1f} | | {cost.wall_seconds:.0f} |"
         print(f"| {count} amplicons at {depth:,}x | pipeline, {folder.name} | {figures} |", flush=True)
 
 
@@ -112,9 +114,10 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("data", type=Path, help="the folder of real read sets")
     parser.add_argument("work", type=Path, help="where the laid-out reads are kept between runs")
     parser.add_argument("--megabases", type=float, default=200)
-    parser.add_argument("--sets", nargs="*", default=SETS[:1], help="subfolders of DATA")
+    parser.add_argument("--sets", nargs="*", default=SETS[1:2], help="of DATA (default: HiFi, the quickest to call)")
     parser.add_argument("--amplicons", type=int, default=96, help="samples on the plate")
     parser.add_argument("--depth", type=int, default=2000, help="of each amplicon")
+    parser.add_argument("--tasks", action="store_true", help="also trace each task, which adds to the time")
     arguments = parser.parse_args(argv)
     if shutil.which("nextflow") is None:
         print("nextflow is not on PATH, so the pipeline is not timed.")
@@ -128,7 +131,7 @@ def main(argv: list[str] | None = None) -> None:
     with tempfile.TemporaryDirectory(dir=work) as name:
         scratch = Path(name)
         for docker in places:  # Images and kernels are made once for an installation.
-            run_pipeline(scratch / f"first_{docker}", docker, *_TEST_SAMPLE, "--chunk_size", 10**6)
+            run_pipeline(scratch / f"first_{docker}", docker, *_TEST_SAMPLE, "--gvcf", "--chunk_size", 10**6)
         print("| input | run | core s | over the command | wall s | tasks: core time, peak memory |")
         print("|---" * 6 + "|")
         for each in arguments.sets:
@@ -136,7 +139,7 @@ def main(argv: list[str] | None = None) -> None:
             if not (laid / "reads.bam.bai").exists():
                 lay_end_to_end(arguments.data / each, int(arguments.megabases * 1e6), laid)
             (scratch / each).mkdir()
-            compare_with_command(laid, scratch / each, places)
+            compare_with_command(laid, scratch / each, places, ["-with-trace", "trace.tsv"] * arguments.tasks)
         if arguments.amplicons:
             call_plate(scratch, places, arguments.amplicons, arguments.depth)
 

@@ -6,6 +6,10 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,9 +62,21 @@ def records(vcf):
 
 
 def environment(**more):
-    """Tasks find this Python first."""
+    """Tasks find this Python first, and cannot reach the published models' addresses."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return os.environ | {"PATH": path, "NXF_ANSI_LOG": "false", "NXF_DISABLE_CHECK_LATEST": "true"} | more
+    quiet = {"NXF_ANSI_LOG": "false", "NXF_DISABLE_CHECK_LATEST": "true"}
+    return os.environ | quiet | {"PATH": path, "DELUNE_MODEL_MIRROR": "file:///nonexistent"} | more
+
+
+@contextmanager
+def serving(folder):
+    """The address of a folder, over HTTP on this machine."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def pipeline_command(folder, *arguments, project=ROOT, config=""):

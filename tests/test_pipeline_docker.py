@@ -12,13 +12,16 @@ from pathlib import Path
 import pytest
 
 import samples
+from clair3_files import random_weights, write_v2
 from conftest import ROOT
 from delune import __version__
+from delune.files import cache_folder
 from pipelines import (
     BAM,
     REF,
     TRUTH,
     command_records,
+    contents,
     copy_project,
     docker_answers,
     environment,
@@ -28,6 +31,7 @@ from pipelines import (
     pipeline,
     pipeline_command,
     records,
+    serving,
 )
 
 pytestmark = [needs_nextflow, pytest.mark.skipif(not docker_answers(), reason="no Docker engine answers")]
@@ -74,6 +78,31 @@ def test_each_image_holds_its_own_libraries_at_their_pins():
         assert installed <= pins
         names = {each.split("==")[0] for each in installed}
         assert names & {"onnxruntime", "whatshap", "minijinja", "tensorflow"} == wanted
+
+
+def test_a_published_model_is_fetched_once_and_then_runs_offline_beside_a_clair3_folder(tmp_path, monkeypatch):
+    folder = write_v2(tmp_path / "mirror/hifi_revio", random_weights())
+    shutil.copytree(folder, tmp_path / "my model")
+    bases = samples.random_bases(1000)
+    bam, ref = samples.write_sample(tmp_path, bases, [samples.snp(bases, 250), samples.snp(bases, 600)], "hifi")
+    options, inputs = ["--fast", "--min_qual", "0", "--gvcf"], {"bam": bam, "ref": ref}
+    command_records(tmp_path, "--model", folder, *options, **inputs)  # The kernels are then there to copy.
+    shutil.copytree(cache_folder() / "kernels", tmp_path / "cache/kernels")
+    monkeypatch.setenv("DELUNE_CACHE", str(tmp_path / "cache"))
+
+    with serving(folder.parent) as mirror:
+        named = ["--bam", bam, "--ref", ref, "--model", folder.name, "--sample", "named", *options]
+        first = pipeline(tmp_path / "first", *named, env={"DELUNE_MODEL_MIRROR": mirror})
+    assert "Its licence" in first.console and (tmp_path / "cache/published/hifi_revio/pileup.pt").is_file()
+
+    (sheet := tmp_path / "samples.csv").write_text(f"sample,bam,model\nnamed,{bam},hifi_revio\nown,{bam},my model\n")
+    sealed = "docker.runOptions = '-u $(id -u):$(id -g) --network none'"
+    staged = ["-profile", "docker", "--input", sheet, "--ref", ref, "--chunk_size", "1", *options]
+    run = pipeline(tmp_path, *staged, config=sealed)
+    assert run.records("named") == first.records("named")
+    for name, model in (("named", folder.name), ("own", tmp_path / "my model")):
+        command_records(tmp_path, "--model", model, "--sample", name, *options, **inputs)
+        assert contents(tmp_path / "results" / name, name) == contents(tmp_path / "command", "calls")
 
 
 @pytest.mark.heavy

@@ -77,8 +77,11 @@ def test_a_wrong_parameter_is_an_early_error(tmp_path, arguments, env, message):
 
 
 PROBE = """
-process TRAIN {
-    label 'gpu'
+process PROBE {
+    label 'LABEL'
+
+    input:
+    val meta
 
     exec:
     def names = ['container', 'containerOptions', 'clusterOptions', 'queue', 'cpus', 'memory', 'time']
@@ -87,7 +90,7 @@ process TRAIN {
 }
 
 workflow {
-    TRAIN()
+    PROBE([large_networks: LARGE])
 }
 """
 
@@ -115,15 +118,29 @@ workflow {
     ],
 )
 def test_each_place_makes_its_own_request_for_the_gpu_label(tmp_path, arguments, wanted):
+    assert wanted.items() <= requests_of(tmp_path, "gpu", arguments).items()
+
+
+@needs_nextflow
+@pytest.mark.parametrize(
+    ("label", "large", "image", "options", "accelerator"),
+    [("full_alignment", "true", "call_cuda", "--gpus all", 1), ("pileup", "false", "pileup", "", None)],
+)
+def test_calling_asks_for_a_gpu_only_for_the_papers_networks(tmp_path, label, large, image, options, accelerator):
+    requests = requests_of(tmp_path, label, ["-profile", "gpu,docker"], large)
+    assert requests["container"] == f"delune.invalid/delune-{image}:{__version__}"
+    assert (requests["containerOptions"], requests["accelerator"]) == (options, accelerator)
+
+
+def requests_of(tmp_path, label, arguments, large="false"):
     """The probe runs inside Nextflow, so nothing is submitted and no engine starts."""
-    (tmp_path / "probe.nf").write_text(PROBE)
+    (tmp_path / "probe.nf").write_text(PROBE.replace("LABEL", label).replace("LARGE", large))
     local = "process.executor = 'local'\ndocker.enabled = false\npodman.enabled = false\napptainer.enabled = false"
     (tmp_path / "local.config").write_text(local)
     command = ["nextflow", "run", "probe.nf", "-c", ROOT / "nextflow.config", "-c", "local.config", *arguments]
     run = finished(tmp_path, command, environment())
     assert run.status == 0, run.console
-    requests = json.loads(run.console.split("requests ")[1].splitlines()[0])
-    assert {name: requests[name] for name in wanted} == wanted
+    return json.loads(run.console.split("requests ")[1].splitlines()[0])
 
 
 @needs_nextflow

@@ -5,16 +5,13 @@ import os
 import shlex
 import shutil
 import signal
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from conftest import ROOT
 from delune.cli import call_small
 from delune.cli.main import launch
-from pipelines import BAM, REF, STRICT, command_records, needs_nextflow, pipeline, records
+from pipelines import BAM, REF, STRICT, command_records, needs_nextflow, pipeline, records, serving
 from samples import DATA
 
 
@@ -33,10 +30,8 @@ def sheet(tmp_path):
 @pytest.fixture
 def address():
     """The test data over HTTP, which Nextflow stages as it does object storage."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=DATA)) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(DATA) as address:
+        yield address
 
 
 @needs_nextflow
