@@ -1,7 +1,7 @@
 // Checks a samplesheet, and gives its rows as JSON.
 process SAMPLESHEET {
     tag "${sheet.fileName.name}"
-    label 'plan'
+    label 'report'
 
     input:
     path sheet, stageAs: 'input/*'

@@ -112,7 +112,7 @@ def test_a_model_trained_from_a_samplesheet_calls(tmp_path):
     options = ["--workflow", "train", "--input", "samples.csv", "--model_name", "it's mine", *sizes]
     run = pipeline(tmp_path, "-profile", "docker", *options)
     assert run.status == 0, run.console
-    assert {task["container"] for task in run.tasks} == {image("plan"), image("train")}
+    assert {task["container"] for task in run.tasks} == {image("report"), image("train")}
     assert json.loads((tmp_path / "results/model/model.json").read_text())["name"] == "it's mine"
     assert (tmp_path / "results/model/report.html").is_file()
     assert len(command_records(tmp_path, "--model", tmp_path / "results/model")) > 80

@@ -45,14 +45,16 @@ def smallBytes() {
 }
 
 def isSmall(sample) {
-    return !sample.request.chunk_size && !sample.files.truth && sample.index && sample.bam.size() in (0L..smallBytes())
+    def bytes = sample.bam.size()
+    return bytes > 0 && bytes <= smallBytes() && sample.index && !sample.request.chunk_size && !sample.files.truth
 }
 
+// Up to 16 samples, or four of the largest size, that need the same files besides their reads.
 def batchesOf(samples) {
     def batches = []
     samples.groupBy { sample -> [sample.request.model, sample.model, sample.files] }.each { _shared, alike ->
         def largest = alike.collect { sample -> sample.bam.size() }.max()
-        batches.addAll(alike.collate(Math.min(16, (4 * smallBytes()).intdiv(largest + 1)) as int))
+        batches.addAll(alike.collate(Math.min(16, (4 * smallBytes()).intdiv(largest)) as int))
     }
     return batches.collect { batch ->
         def own = batch.collect { sample -> [sample.request, sample.bam, sample.index[0]] }.transpose()

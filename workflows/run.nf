@@ -50,7 +50,7 @@ def provideImages(given) {
     def gpu = 'gpu' in workflow.profile.tokenize(',')
     def stages = [
         call: ['plan', 'pileup', 'phase', 'full_alignment', 'merge', 'call'] + (given.truth ? ['benchmark'] : []) + (gpu ? ['call_cuda'] : []),
-        train: ['plan', 'train'] + (gpu ? ['train_cuda'] : []),
+        train: ['train'] + (gpu ? ['train_cuda'] : []),
         benchmark: ['benchmark'],
     ]
     def command = ['bash', "${projectDir}/containers/build", '--engine', engine, 'report'] + stages[given.workflow]
