@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from delune.genome.sequence import decode
-from delune.ragged import row
+from delune.ragged import Ragged, row
 from delune.reads import alignments as reader
 from delune.reads.alignments import Alignments
 from delune.reads.alleles import spell_alleles, top_alleles
@@ -109,3 +109,42 @@ def test_clips_flags_and_the_spans_of_poorly_mapped_reads(tmp_path):
     assert batch.clips.tolist() == [[5, 0], [0, 70]]
     assert batch.flags.tolist() == [0, 2064]
     assert batch.poorly_mapped.tolist() == [[12, 24]]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_batches_that_are_read_again_are_the_same(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(reader, "BATCH_READS", 4)
+    monkeypatch.setattr(reader, "KEPT_BYTES", 1000 * seed)
+    reference, reads, alignments = random_sample(tmp_path, seed, size=40, names=15)
+    for number, read in enumerate(reads):
+        read[0], read[4] = "*" if number % 7 == 0 else read[0], 60 * (number % 5 > 0)
+    write_bam(alignments.path, {"chr1": reference}, reads)
+    batches = span_reads(alignments, reference, 15)[0]
+    first, second = ([repr(batch) for batch in batches] + [batches.tally] for _ in range(2))
+    assert first == second
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_decoded_reads_match_pysams(tmp_path, monkeypatch, seed):
+    """Most reads are longer than a whole batch, so the buffers must grow."""
+    monkeypatch.setattr(reader, "BATCH_BASES", 8)
+    reference, reads, alignments = random_sample(tmp_path, seed)
+    write_bam(
+        alignments.path,
+        {"chr1": reference},
+        [[*r[:9], r[9].replace("N", "BDHKMRSVWY"[r[3] % 10]), r[10]] for r in reads],
+    )
+    decoded = [
+        (
+            batch.starts[at],
+            batch.ends[at],
+            decode(row(batch.bases, at)),
+            decode(row(Ragged(batch.qualities, batch.bases.offsets), at)),
+        )
+        for batch in span_reads(alignments, reference, once_per_molecule=False)[0]
+        for at in range(len(batch.starts))
+    ]
+    assert decoded == [
+        (read.reference_start, read.reference_end, read.query_sequence, read.qual or " " * read.query_length)
+        for read in alignments.file.fetch()
+    ]

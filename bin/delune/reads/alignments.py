@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pysam
@@ -23,10 +24,13 @@ from delune.reads.decoding import (
     MAPPING_QUALITY,
     MOLECULE,
     NUMBER,
+    POSITION,
+    PROGRESS_SIZE,
     START,
     TEMPLATE_LENGTH,
     Decoded,
     Rules,
+    catch_up,
     decode_batch,
 )
 from delune.reads.decoding import FLAG_NAMES as FLAG_NAMES
@@ -38,7 +42,7 @@ from delune.reads.primers import Primers
 _WITHOUT_TAGS = ["required_fields=0x7ff", "decode_md=0"]  # which spares a CRAM's reader decoding them
 BATCH_BASES = 12_000_000
 BATCH_READS = 120_000
-KEPT_BYTES = 480_000_000  # A deeper span is read again for each pass, so that memory does not grow with depth.
+KEPT_BYTES = 280_000_000  # The rest of a deeper span is read again for each pass, so that memory stays flat.
 
 
 @dataclass(frozen=True)
@@ -116,8 +120,13 @@ def close_damaged(file: pysam.AlignmentFile) -> None:
         file.close()
 
 
+class _Bookmark(NamedTuple):
+    progress: np.ndarray
+    overhang: np.ndarray  # the molecule, start and end of each earlier read that later ones may still overlap
+
+
 class SpanReads:
-    """The usable reads over a span, in batches. It can be iterated many times.
+    """The usable reads over a span, in batches. It can be iterated many times, one after another.
 
     `tally` counts the reads kept, and those dropped for each reason, among the reads that start in `owned`.
     `reference` stands in for the alignments' own FASTA.
@@ -133,35 +142,36 @@ class SpanReads:
     ) -> None:
         self.alignments, self.span, self.filters, self.owned = alignments, span, filters, owned or span
         self.tally: Counter[str] = Counter()
-        self._kept: list[Reads] | None = None
         self._reference = reference or Reference(alignments.reference)
+        self._kept: list[Reads] = []
+        self._room = KEPT_BYTES
+        # Where the kept batches end, or None if nothing follows them.
+        self._rest: _Bookmark | None = _Bookmark(np.zeros(PROGRESS_SIZE, np.int64), np.empty((3, 0), np.int64))
 
     def __iter__(self) -> Iterator[Reads]:
-        if self._kept is not None:
-            yield from self._kept
-            return
-        kept, size = list[Reads](), 0
-        for batch in self._read():
-            size += sum(array.nbytes for field in batch for array in (field if isinstance(field, Ragged) else [field]))
-            kept = [*kept, batch] if size <= KEPT_BYTES else []
-            yield batch
-        self._kept = kept or None
-
-    def _read(self) -> Iterator[Reads]:
         """At least one batch, which may be empty."""
-        rules = self.filters.rules(self.owned)
-        counts, overhang, more = np.zeros(len(FATES) + 1, np.int64), np.empty((3, 0), np.int64), True
+        yield from self._kept
+        for batch, rest in self._read(self._rest) if self._rest else ():
+            self._room -= sum(a.nbytes for field in batch for a in (field if isinstance(field, Ragged) else [field]))
+            if self._room >= 0:
+                self._kept.append(batch)
+                self._rest = rest
+            yield batch
+
+    def _read(self, start: _Bookmark) -> Iterator[tuple[Reads, _Bookmark | None]]:
+        rules, progress, overhang, more = self.filters.rules(self.owned), start.progress.copy(), start.overhang, True
+        span = self.span._replace(start=max(self.span.start, int(progress[POSITION])))
         whole_records = enumerate(self.alignments.fetch(self.span), 1)  # Read only for their move tables.
-        with self.alignments.reading(self.span), self.alignments.for_kernels.query(self.span) as query:
+        with self.alignments.reading(span), self.alignments.for_kernels.query(span) as query:
+            catch_up(query, progress)
             while more:
-                decoded, more = decode_batch(query, rules, BATCH_READS, BATCH_BASES, counts)
-                self.tally = +Counter(dict(zip(FATES, counts.tolist())))
+                decoded, more = decode_batch(query, rules, BATCH_READS, BATCH_BASES, progress)
+                self.tally = +Counter(dict(zip(FATES, progress.tolist())))
                 dwell = _dwell(whole_records, decoded.facts[:, NUMBER] if self.filters.moves else ())
                 batch, overhang = self._batch(decoded, dwell, overhang)
-                yield batch
+                yield batch, _Bookmark(progress.copy(), overhang) if more else None
 
     def _batch(self, decoded: Decoded, dwell: np.ndarray, overhang: np.ndarray) -> tuple[Reads, np.ndarray]:
-        """`overhang` is the molecule, start and end of each earlier read that later ones may still overlap."""
         facts, origin = decoded.facts.T, self.span.start
         starts = facts[START] - origin
         cigars, lengths, clips = parse_cigars(decoded.cigars)

@@ -14,6 +14,9 @@ FLAG_NAMES = {4: "unmapped", 256: "secondary", 512: "failed_qc", 1024: "duplicat
 # What becomes of an alignment. The first that applies is its fate.
 FATES = (*FLAG_NAMES.values(), "improper_pair", "low_mapping_quality", "no_sequence", "kept_without_qualities", "kept")
 IMPROPER_PAIR, LOW_MAPPING_QUALITY, NO_SEQUENCE, KEPT_WITHOUT_QUALITIES, KEPT = range(len(FLAG_NAMES), len(FATES))
+# A query's progress is a count for each of FATES, and then these: all its records so far, the start of the last one,
+# and how many have had that start.
+RECORDS, POSITION, AT_POSITION, PROGRESS_SIZE = range(len(FATES), len(FATES) + 4)
 _FLAG_BITS = np.array(list(FLAG_NAMES))
 # The columns of `Decoded.facts`. NUMBER counts all the records of the query, from 1.
 START, FLAG, MAPPING_QUALITY, MOLECULE, TEMPLATE_LENGTH, NUMBER = range(6)
@@ -40,17 +43,25 @@ class Decoded(NamedTuple):
     poorly_mapped: np.ndarray
 
 
-def decode_batch(query: Query, rules: Rules, reads: int, bases: int, tally: np.ndarray) -> tuple[Decoded, bool]:
-    """Read on until that many reads or bases are kept, and say whether more may follow.
-
-    `tally` has a count for each of FATES, and a last one for all the records that the query has given.
-    """
+def decode_batch(query: Query, rules: Rules, reads: int, bases: int, progress: np.ndarray) -> tuple[Decoded, bool]:
+    """Read on until that many reads or bases are kept, and say whether more may follow."""
     # NumPy asks for huge pages and Numba does not. Pages that are never written cost nothing.
     letters, scores = (np.empty(bases + bases // 4, np.uint8) for _ in range(2))
-    decoded, status = _decode(query, rules, reads, bases, tally, letters, scores, np.empty(bases // 4, np.uint32))
+    decoded, status = _decode(query, rules, reads, bases, progress, letters, scores, np.empty(bases // 4, np.uint32))
     if status < END:
         raise OSError("htslib could not read a record")
     return decoded, status != END
+
+
+@kernel
+def catch_up(query: Query, progress: np.ndarray) -> None:
+    """Pass the records that an earlier query has given. This one may start anywhere up to the last of them."""
+    record = carray(as_pointer(query.record), 1, RECORD)[0]
+    passed = 0
+    while passed < progress[AT_POSITION]:
+        if advance(query) < 0:
+            raise OSError("htslib could not read a record again")
+        passed += record.pos == progress[POSITION]
 
 
 @kernel
@@ -70,7 +81,7 @@ def _decode(
     rules: Rules,
     max_reads: int,
     max_bases: int,
-    tally: np.ndarray,
+    progress: np.ndarray,
     bases: np.ndarray,
     qualities: np.ndarray,
     cigars: np.ndarray,
@@ -83,14 +94,16 @@ def _decode(
         status = advance(query)
         if status < 0:
             break
-        tally[-1] += 1
-        molecule, length = molecule_of(record, tally[-1]), int(record.l_qseq)
+        progress[RECORDS] += 1
+        progress[AT_POSITION] = 1 + progress[AT_POSITION] * (record.pos == progress[POSITION])
+        progress[POSITION] = record.pos
+        molecule, length = molecule_of(record, progress[RECORDS]), int(record.l_qseq)
         # Other choices go by the hash's first and last bits. A product's upper half is unrelated to both.
         if molecule * 0x2545F4914F6CDD1D >> 32 & 0xFFFFFFFF >= rules.fraction * 2**32:
             continue
         outcome = fate(rules, record.flag, record.qual, length)
         tallied = rules.tallied_start <= record.pos < rules.tallied_end
-        tally[outcome] += tallied
+        progress[outcome] += tallied
         if outcome == LOW_MAPPING_QUALITY and not record.flag & SUPPLEMENTARY:
             if poor_used == len(poor):
                 poor = _longer(poor, 2 * poor_used)
@@ -102,9 +115,10 @@ def _decode(
         if operations + record.n_cigar > len(cigars):
             cigars = _longer(cigars, 2 * (operations + record.n_cigar))
         _unpack(record, cigars[operations:], bases[used:], qualities[used:])
-        tally[KEPT_WITHOUT_QUALITIES] += tallied and qualities[used] == NO_QUALITY
+        progress[KEPT_WITHOUT_QUALITIES] += tallied and qualities[used] == NO_QUALITY
         facts[reads, START], facts[reads, FLAG], facts[reads, MAPPING_QUALITY] = record.pos, record.flag, record.qual
-        facts[reads, MOLECULE], facts[reads, TEMPLATE_LENGTH], facts[reads, NUMBER] = molecule, record.isize, tally[-1]
+        facts[reads, MOLECULE], facts[reads, TEMPLATE_LENGTH] = molecule, record.isize
+        facts[reads, NUMBER] = progress[RECORDS]
         reads, used, operations = reads + 1, used + length, operations + record.n_cigar
         offsets[reads], cigar_offsets[reads] = used, operations
     rows = Ragged(cigars[:operations], cigar_offsets[: reads + 1]), Ragged(bases[:used], offsets[: reads + 1])
