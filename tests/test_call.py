@@ -310,6 +310,9 @@ def test_kind_16_records_do_not_depend_on_chunks_threads_or_other_contigs(tmp_pa
     truth = [line.split() for line in (DATA / "truth.vcf").read_text().splitlines() if line[0] != "#"]
     assert genotypes(whole) == genotypes(truth)
     assert call(*files, "--chunk_size", 1, "--threads", 3, output=tmp_path / "b.vcf.gz") == whole
+    for name, options in (("d", ["--chunk-size", 10**9]), ("e", ["--chunk-size", 1, "--threads", 8])):
+        call(*files, "--gvcf", "--phase", *options, output=tmp_path / f"{name}.vcf.gz")
+    assert (tmp_path / "d.g.vcf.gz").read_bytes() == (tmp_path / "e.g.vcf.gz").read_bytes()
     (tmp_path / "chr2.bed").write_text("chr2\t0\t12000\n")
     alone = call(*files, "--regions", tmp_path / "chr2.bed", output=tmp_path / "c.vcf.gz")
     assert alone == [record for record in whole if record[0] == "chr2"]

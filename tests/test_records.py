@@ -5,6 +5,7 @@ from functools import cache
 
 import pytest
 
+from delune.variants.overlaps import fitted
 from delune.variants.records import split_site
 from delune.variants.sites import Site, called_genotype, genotypes
 from delune.variants.spelling import apply_edits, edits_between
@@ -55,6 +56,8 @@ def test_edits_are_the_cheapest_that_spell_the_allele(seed):
         (9, ["GACG", "CACT", "CACG"], (1, 2), [(10, ["G", "C"], (1, 1)), (13, ["G", "T"], (0, 1))]),
         (8, ["TGACGT", "TGT", "TGAAGT"], (1, 2), [(9, ["TGAC", "T", "TGAA"], (1, 2))]),
         (0, ["GGC", "GC"], (1, 1), [(1, ["GG", "G"], (1, 1))]),
+        (3, ["ATTTTT", "GTTTT"], (0, 1), [(4, ["AT", "G"], (0, 1))]),
+        (3, ["ATTTTT", "GTTTTTT"], (0, 1), [(4, ["A", "GT"], (0, 1))]),
         (3, ["ATTTTT", "ATTTT"], (0, 0), []),
     ],
 )
@@ -69,3 +72,35 @@ def test_a_sure_snp_stays_sure_beside_a_doubtful_homopolymer():
         ("102", "G", "T", "30.0", "0/1:30:30:15,15:0.500:30,0,100"),
         ("104", "AT", "A", "3.97", "0/1:3:30:21,9:0.300:2,0,98"),
     ]
+
+
+def fit(*sites):
+    records = fitted([record for site in sites for record in split_site(site, REFERENCE)], REFERENCE)
+    return [(record.start + 1, [record.alleles[allele] for allele in called_genotype(record)]) for record in records]
+
+
+DELETION = site_of(8, ["TGAC", "T"], {(0, 1): 0.99, (0, 0): 0.01}, [15, 15])
+
+
+@pytest.mark.parametrize(
+    ("other", "records"),
+    [
+        (site_of(10, ["A", "T"], {(0, 1): 1.0}), [(9, ["T", "TGTC"])]),
+        (site_of(10, ["A", "T"], {(1, 1): 1.0}), [(9, ["T", "TGTC"])]),  # Reads with the deletion had no say in it.
+        (site_of(8, ["T", "A"], {(1, 1): 1.0}), [(9, ["A", "AGAC"])]),
+        (site_of(12, ["G", "A"], {(1, 1): 1.0}), [(9, ["TGAC", "T"]), (13, ["A", "A"])]),
+        (site_of(10, ["A", "T"], {(0, 1): 1.0})._replace(filters=("LowQual",)), [(9, ["TGAC", "T"])]),
+        (DELETION, [(9, ["TGAC", "T"])]),
+    ],
+)
+def test_kind_6_calls_that_were_made_apart_fit_on_two_haplotypes(other, records):
+    assert [(position, sorted(pair)) for position, pair in fit(DELETION, other)] == [
+        (position, sorted(pair)) for position, pair in records
+    ]
+
+
+def test_a_sure_snp_stays_sure_on_the_anchor_of_a_doubtful_indel():
+    site = site_of(3, ["ATTTTT", "GTTTTT", "GTTTT"], {(0, 1): 0.4, (0, 2): 0.599, (0, 0): 0.001}, [15, 6, 9])
+    (record,) = split_site(site, REFERENCE)
+    line = record_line("c", 0, record).split()
+    assert (*line[3:6], line[9][:14]) == ("AT", "G,GT", "30.0", "0/1:3:30:15,9,")

@@ -1,7 +1,7 @@
 """The files that the pipeline's tasks hand to each other. They last for one run, and have no stable format.
 
 A plan folder holds the plan, the model with the run's thresholds, and the compiled kernels. Every other file is a
-stream with one item for each window of a chunk. Light compression makes the largest five times smaller.
+stream with one item for each window of a chunk. It is compressed lightly.
 """
 
 import pickle
@@ -22,5 +22,5 @@ def read_items(path: Path) -> Iterator[Any]:
 
 @contextmanager
 def item_writer(path: Path) -> Iterator[Callable[[Any], None]]:
-    with xopen(path, "wb", compresslevel=1, threads=0, format="gz") as file:
-        yield lambda item: pickle.dump(item, file)
+    with xopen(path, "wb", compresslevel=1, threads=0, format="zst") as file:
+        yield lambda item: pickle.dump(item, file, 5)

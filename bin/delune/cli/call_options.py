@@ -20,7 +20,11 @@ def add_call_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--platform", type=str.lower, choices=PLATFORMS, help="default: from the header, else the reads"
     )
-    parser.add_argument("--model", help="a bundled model's name, or a model folder (default: the one that fits)")
+    parser.add_argument(
+        "--model",
+        help="a bundled or published Clair3 model's name, `published`, or a model folder "
+        "(default: the bundled one that fits)",
+    )
     parser.add_argument("--regions", type=Path, metavar="BED", help="call only in these intervals")
     parser.add_argument("--sites", type=Path, metavar="VCF", help="genotype these alleles, and call nothing else")
     parser.add_argument("--primers", type=Path, metavar="BED", help="ignore each read's own amplicon primers")

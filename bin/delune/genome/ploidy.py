@@ -1,11 +1,14 @@
 """How many copies of each part of the reference a sample has."""
 
+import logging
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from delune.errors import DeluneError
 from delune.genome.regions import Regions, complement
+
+log = logging.getLogger(__name__)
 
 # Human pseudoautosomal regions, by the length of their chromosome: GRCh37, GRCh38 and CHM13 v2.
 _PAR = {
@@ -57,10 +60,14 @@ def sample_ploidy(lengths: dict[str, int], copies: int, sex: str | None, par: Re
                 f"--sex XY: the reference's {x} is not that of GRCh37, GRCh38 or CHM13. Give its pseudoautosomal "
                 f"regions as a BED file with --par. If it has none, that file is the one line `{x} 0 0`."
             )
-        for letter, contig in (("X", x), ("Y", y)):
-            if contig:
-                known = Regions.of((contig, *span) for span in _PAR[letter].get(lengths[contig], []))
-                haploid[contig] = complement((par or known).within(contig, 0, lengths[contig]), 0, lengths[contig])
+        named = {letter: contig for letter, contig in (("X", x), ("Y", y)) if contig}
+        par = par or Regions.of(
+            (contig, *span) for letter, contig in named.items() for span in _PAR[letter].get(lengths[contig], [])
+        )
+        for contig in {*named.values(), *par.intervals}:
+            haploid[contig] = complement(par.within(contig, 0, lengths[contig]), 0, lengths[contig])
+        if not named and not par.intervals:
+            log.warning("warning: --sex XY changes nothing, as no contig is named X or Y. --par can name them.")
     return Ploidy(copies, sex, Regions(haploid), x, y)
 
 

@@ -67,8 +67,22 @@ def answer(
         return _from_record(asked, reduce(lambda one, other: joined(one, other, reference), differing), reference)
     if not any(asked.site.support):
         return unanswered(asked.site, haploid)
-    site = from_reads(asked.site, error) if confidence is None else as_reference(asked.site, confidence, error)
-    return Answer(as_haploid(site) if haploid else site)
+    site = asked.site
+    if len(site.alleles) == 1:  # With no ALT, the reference is weighed against an allele that no read shows.
+        site = site._replace(alleles=[*site.alleles, _OTHER], support=[*site.support, 0])
+    site = from_reads(site, error) if confidence is None else as_reference(site, confidence, error)
+    return Answer(_as_listed(as_haploid(site) if haploid else site, asked.site))
+
+
+def _as_listed(site: Site, listed: Site) -> Site:
+    """Without the allele that stands for all others."""
+    return site._replace(
+        start=listed.start,
+        alleles=listed.alleles,
+        probabilities=site.probabilities[: len(genotypes(len(listed.alleles)))],
+        support=site.support[: len(listed.alleles)],
+        quality=None,
+    )
 
 
 def _from_record(asked: Question, record: Site, reference: str) -> Answer:
@@ -76,9 +90,8 @@ def _from_record(asked: Question, record: Site, reference: str) -> Answer:
     listed = [version_at(reference, asked.place, edits) or "" for edits in asked.edits]
     versions = [version_at(reference, asked.place, edits) for edits in edits_of(record)]
     site = summed(record, versions, [*listed, _OTHER], otherwise=len(listed))
-    called = called_genotype(site)
-    site = site._replace(start=asked.site.start, alleles=asked.site.alleles, support=site.support[:-1], quality=None)
+    called, site = called_genotype(site), _as_listed(site, asked.site)
     if len(listed) in called:
         known = "." if called[0] == len(listed) else str(called[0])
         return Answer(site._replace(filters=(*site.filters, "OtherAllele")), "." if record.haploid else f"./{known}")
-    return Answer(site._replace(probabilities=site.probabilities[: len(genotypes(len(listed)))]))
+    return Answer(site)

@@ -105,7 +105,9 @@ def _check(place: str, contig: str, site: Listed, reference: Reference) -> None:
         raise DeluneError(f"{place}: contig {contig} is not in {name} ({hint}). Give sites on that reference.")
     inside = site.start < reference.lengths[contig]
     bases = reference.fetch(contig, site.start, site.start + len(ref)) if inside else "nothing"
-    if bases != ref and not (len(bases) == len(ref) and all(own in (base, "N") for own, base in zip(bases, ref))):
+    if bases != ref and not (
+        len(bases) == len(ref) and all(own == base or "N" in own + base for own, base in zip(bases, ref))
+    ):
         raise DeluneError(
             f"{place}: REF is {ref[:20]} at {contig}:{site.start + 1}, but {name} has {bases[:20]}. "
             "Give sites on that reference, with positions that count from 1."

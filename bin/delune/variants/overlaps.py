@@ -73,6 +73,7 @@ def joined(first: Site, second: Site, reference: str) -> Site:
         quality=max(qualities, default=None),
         filters=tuple(dict.fromkeys(first.filters + second.filters)),
         phase=phase,
+        haploid=first.haploid and second.haploid,
     )
 
 

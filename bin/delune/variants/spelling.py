@@ -31,7 +31,7 @@ def apply_edits(reference: str, start: int, end: int, edits: Iterable[Edit]) -> 
 
 def edits_between(original: str, allele: str, start: int = 0) -> list[Edit]:
     """The cheapest edits that turn `original`, which lies at `start`, into `allele`, with gaps leftmost."""
-    suffix = _shared(original[::-1], allele[::-1])
+    whole, suffix = original, _shared(original[::-1], allele[::-1])
     original, allele = original[: len(original) - suffix], allele[: len(allele) - suffix]
     prefix = _shared(original, allele)
     if original == allele:
@@ -39,7 +39,23 @@ def edits_between(original: str, allele: str, start: int = 0) -> list[Edit]:
     if prefix == min(len(original), len(allele)) or len(original) == len(allele) == prefix + 1:
         return [Edit(start + prefix, start + len(original), allele[prefix:])]
     steps = _align(encode(original), encode(allele)).tolist()
-    return [Edit(start + left, start + right, allele[first:last]) for left, right, first, last in reversed(steps)]
+    edits = [Edit(left, right, allele[first:last]) for left, right, first, last in reversed(steps)]
+    for at in range(len(edits) - 1):
+        edits[at : at + 2] = _into_repeat(whole, edits[at], edits[at + 1])
+    return [Edit(start + left, start + right, bases) for left, right, bases in edits]
+
+
+def _into_repeat(original: str, indel: Edit, snp: Edit) -> tuple[Edit, Edit]:
+    """An indel and the SNP after it can swap at no cost. They do if that makes it a slip of the repeat that follows,
+    so that the SNP is spelt as it is without the slip."""
+    start, end, inserted = indel
+    if end - start == len(inserted) or snp.start != end or snp.end - end != 1 or len(snp.bases) != 1:
+        return indel, snp
+    bases = inserted + snp.bases
+    unit = bases[1:] or original[start + 1 : end + 1]
+    if original[end + 1 : end + 2] != unit[0] or original[start] == unit[-1]:
+        return indel, snp
+    return Edit(start, start + 1, bases[0]), Edit(start + 1, end + 1, bases[1:])
 
 
 def _shared(first: str, second: str) -> int:

@@ -50,7 +50,9 @@ def quality_of(record: Site) -> float:
 
 
 def genotype_quality(record: Site) -> int:
-    return min(MAX_GQ, int(phred(sum(sorted(record.probabilities)[:-1]))))
+    """A listed site's probabilities may fall short of 1, by that of the alleles that are not listed."""
+    unlisted = 1 - sum(record.probabilities)
+    return min(MAX_GQ, int(phred(sum(sorted(record.probabilities)[:-1]) + (unlisted if unlisted > 1e-6 else 0))))
 
 
 def record_line(
