@@ -30,7 +30,18 @@ def test_a_bed_as_people_save_it_gives_the_same_regions(tmp_path, saved):
 
 
 @pytest.mark.parametrize(
-    "line", ["chr1\t20\t10", "chr1\t1,000\t2,000", "chr1\t10\t2,000", "chr1\t1.5e6\t2e6", "chr1:10-20", "chr1\t-5\t10"]
+    "line",
+    [
+        "chr1\t20\t10",
+        "chr1\t1,000\t2,000",
+        "chr1\t10\t2,000",
+        "chr1\t1.5e6\t2e6",
+        "chr1:10-20",
+        "chr1\t-5\t10",
+        "chr1\t\t10",
+        "chr1;n/a;10",
+        "chr1,5,NaN",
+    ],
 )
 @pytest.mark.parametrize("place", [1, 2])
 def test_an_ambiguous_bed_line_is_named(tmp_path, line, place):

@@ -13,6 +13,10 @@ from delune.errors import DeluneError
 
 NOTHING = np.empty((0, 2), np.int64)
 _BED_LINE = re.compile(r"""\s*"?([^\s",;]+)"?[\s,;]+"?(\d+)"?[\s,;]+"?(\d+)"?(?:$|[\s;]|,(?!\d{3}\b)|,\d+\s*$)""")
+# A word and two numbers, or three cells of which the last is a number, or the middle one with a word after it.
+_NO_TITLE = re.compile(
+    r"""\s*\S+?[\s",;:]+-?\d[\d.,eE+]*[\s",;-]+\d|\s*[^\s,;]+([\t,;])(?:[^\t,;]*\1\d+\b|\d+\1[^\s,;])"""
+)
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ def bed_rows(path: Path) -> list[tuple[str, int, int, str]]:
                     spans.append(
                         (fields[1], int(fields[2]), int(fields[3]), line[fields.end(3) :].lstrip('"').rstrip())
                     )
-                elif spans or re.match(r"""\s*\S+?[\s",;:]+-?\d[\d.,eE+]*[\s",;-]+\d""", line):
+                elif spans or _NO_TITLE.match(line):
                     raise DeluneError(
                         f"{path}: line {number} ({line.strip()[:60]!r}) is not a BED interval. "
                         "Give a contig, a start and a later end, as whole numbers separated by tabs."
