@@ -1,6 +1,7 @@
 """`--gvcf`. The kinds of failure are those that users report of other callers."""
 
 import random
+from collections import Counter
 
 import numpy as np
 import pysam.bcftools
@@ -9,10 +10,17 @@ import pytest
 import samples
 from calls import call, check_output, covered, gvcf, header_of, record_over, sample_fields, span, written
 from delune.genome import windows
+from delune.genome.reference import Reference
+from delune.genome.windows import Window
+from delune.stages.merge import Outputs, merge
+from delune.stages.settings import Settings
+from delune.stages.window_records import WindowRecords
 from delune.variants.blocks import BANDS, block_lines
 from delune.variants.coverage import Coverage
+from delune.variants.sites import Site
+from delune.variants.vcf import record_line
 from mixtures import write_contigs, write_mixture
-from samples import PLATFORMS, deletion, make_reads, random_bases, snp, spread_variants, write_sample
+from samples import PLATFORMS, deletion, make_reads, random_bases, snp, spread_variants, write_fasta, write_sample
 
 REFERENCE = random_bases(6000)
 
@@ -73,6 +81,22 @@ def test_kind_29_each_base_is_covered_once(tmp_path, monkeypatch, edge):
     assert [record_over(chr1, at)[9] for at in (1100, 1499)] == ["./.:0:0:0:0,0,0"] * 2
     assert {record_over(chr1, at)[9][:3] for at in (500, 2990, 3015, 5999)} == {"0/0"}
     assert records[0][9] == records[-1][9] == "./.:0:0:0:0,0,0"
+
+
+def test_kind_29_windows_that_disagree_at_their_edge_still_cover_each_base_once(tmp_path):
+    reference = Reference(write_fasta(tmp_path / "ref.fa", {"c": REFERENCE[:30]}))
+
+    def part(start, end, first, last):
+        record = record_line("c", 0, Site(first, [REFERENCE[first:last], "A"], [0, 1, 0], 9, [4, 5])).encode()
+        return WindowRecords(Window("c", start, end), record, Counter(), [], record)
+
+    vcf, blocks = [], []
+    parts = [part(0, 10, 8, 13), part(10, 20, 11, 16), part(20, 30, 22, 24)]
+    merge(parts, reference, Settings(gvcf=True), Outputs(vcf.append, gvcf=blocks.append))
+    assert [[span(line.decode().split()) for line in lines] for lines in (vcf, blocks)] == [
+        [(8, 13), (22, 24)],
+        [(0, 8), (8, 13), (13, 22), (22, 24), (24, 30)],
+    ]
 
 
 def test_kind_29_a_gvcf_of_regions_covers_them_and_no_more(tmp_path):

@@ -1,11 +1,18 @@
 """Whatever legal reads come in, what goes out is valid and agrees with itself."""
 
+import os
 import random
+from zlib import crc32
 
+import numpy as np
 import pytest
 
 from calls import call, check_fields, check_output, consensus, covered, records_of, sample_fields, written
 from delune.genome import windows
+from delune.models.clair3_decoder import HEAD_SIZES
+from delune.models.clair3_full_alignment import Clair3FullAlignment
+from delune.models.clair3_pileup import Clair3Pileup
+from delune.models.folder import Model
 from random_reads import random_sample
 from samples import write_bam
 
@@ -19,9 +26,22 @@ OPTIONS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(36))
+def erratic_network(model, stage):
+    """The paper's decoders on random heads, which contradict their neighbours in every way."""
+    sizes = HEAD_SIZES[:2] if stage == "pileup" else HEAD_SIZES
+
+    def predict(inputs):
+        draws = [np.random.default_rng(crc32(row.tobytes())) for row in next(iter(inputs.values()))]
+        return np.array([np.hstack([rng.dirichlet([0.1] * size) for size in sizes]) for rng in draws], np.float32)
+
+    return (Clair3Pileup if stage == "pileup" else Clair3FullAlignment)(predict)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DELUNE_TEST_SEEDS", 48))))
 def test_kinds_6_11_28_29_random_reads_give_valid_files(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
+    if seed // len(OPTIONS) % 2:
+        monkeypatch.setattr(Model, "_network", erratic_network)
     monkeypatch.setattr(windows, "WINDOW_SIZE", rng.choice([37, 500_000]))
     reference, reads, files = random_sample(tmp_path, seed)
     few = rng.sample(reads, min(len(reads), 6))  # Copies make their oddities into variants.

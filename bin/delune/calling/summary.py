@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from delune import __version__
-from delune.calling.outputs import FIRST_STAGE as FIRST_STAGE
-from delune.calling.outputs import HAPLOTAGS as HAPLOTAGS
 from delune.calling.outputs import RUN, VCF, Totals, publish, sibling, write_drafts
 from delune.calling.plan import Plan
 from delune.calling.warnings import mean_depth, warnings_of

@@ -27,7 +27,6 @@ def final_records(calls: WindowCalls, settings: Settings) -> list[Site]:
         variants, references = _with_ploidy(variants, haploid), _with_ploidy(references, haploid)
         references = [*(record for record in variants if not is_variant(record)), *references]
         variants = [each for record in variants if is_variant(record) for each in _called_only(record, reference)]
-        references = [record for record in references if not is_variant(record)]
     variants = fitted(_with_low_quality(variants, settings.min_qual), reference)
     references = [
         record if record.filters else record._replace(filters=("RefCall",)) for record in _apart(references, variants)

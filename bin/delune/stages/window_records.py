@@ -103,13 +103,12 @@ def _gvcf(calls: WindowCalls, coverage: Coverage, records: list[Site], spans: np
 
 def _called(calls: WindowCalls, coverage: Coverage, records: list[Site], settings: Settings) -> np.ndarray:
     contig, origin, size = calls.window.contig, calls.origin, len(calls.reference)
-    spans = spans_of(
-        [
-            record
-            for record in records
-            if not record.filters or (record.filters == ("RefCall",) and genotype_quality(record) >= DOUBTFUL)
-        ]
-    )
+    trusted = [
+        record
+        for record, in_vcf in zip(records, belongs_in_vcf(records))
+        if (not record.filters if in_vcf else record.filters == ("RefCall",) and genotype_quality(record) >= DOUBTFUL)
+    ]
+    spans = spans_of(trusted)
     written = holding(settings.targets(contig, origin, origin + size) - origin, spans[:, 0])
     sure = (coverage.two_copies >= DOUBTFUL) | mask_of(spans[written], size)
     return origin + intervals_of(sure & mask_of(settings.targets(*calls.window) - origin, size))
