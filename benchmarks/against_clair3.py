@@ -54,11 +54,11 @@ def trained(source: Path, platform: str) -> dict[str, dict[str, np.ndarray]]:
     return {stage: get_clair3_weights(network) for stage, network in networks.items()}
 
 
-def run_all(arguments: argparse.Namespace, bam: Path, ref: Path, folder: Path) -> dict[str, Cost]:
+def run_all(arguments: argparse.Namespace, bam: Path, ref: Path, folder: Path, *more: str) -> dict[str, Cost]:
     flags = ["-b", bam, "-f", ref, "-m", arguments.model, "-p", arguments.platform, "-t", 1, "--include_all_ctgs"]
     kept = folder / "clair3.json"
     if not kept.exists():
-        kept.write_text(json.dumps(measure("run_clair3.sh", *flags, "-o", folder / "clair3")))
+        kept.write_text(json.dumps(measure("run_clair3.sh", *flags, *more, "-o", folder / "clair3")))
     command = [sys.executable, "-m", "delune", "clair3", *flags]
     return {
         "clair3": Cost(*json.loads(kept.read_text())),
@@ -80,7 +80,7 @@ def agreement(arguments: argparse.Namespace, names: list[str]) -> Iterator[dict[
             arguments.work / name,
         )
         folder.mkdir(exist_ok=True)
-        run_all(arguments, bam, ref, folder)
+        run_all(arguments, bam, ref, folder, "--chunk_size=1000000000")  # Each empty chunk costs Clair3 seconds.
         calls, different = compare(folder, "clair3", "delune", ref)
         platform = arguments.platform.replace("ilmn", "illumina")
         tracer = Tracer(
