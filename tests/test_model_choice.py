@@ -137,6 +137,16 @@ def test_a_folder_takes_the_platform_of_its_name_or_else_of_the_reads(tmp_path):
     assert choose(alignments, folder, "hifi").full_alignment.rows == 55
 
 
+def test_a_folder_goes_before_a_name_only_if_it_holds_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    alignments = reads_with(tmp_path, [], "hifi")
+    (tmp_path / "hifi").mkdir()
+    assert choose(alignments, "hifi").longest_indel == 200
+    (tmp_path / "hifi").rmdir()
+    write_v2(tmp_path / "hifi", random_weights())
+    assert choose(alignments, "hifi").longest_indel == 50
+
+
 def test_a_move_table_model_needs_its_tags_and_finds_them_in_cram_too(tmp_path):
     folder = write_v2(tmp_path / "mine", random_weights(dwell=True))
     with pytest.raises(DeluneError, match=r"mine needs move tables, but (\d+) of \1 reads"):

@@ -101,13 +101,15 @@ def _no_model(sequencing: Sequencing, cause: str, kinds: str) -> DeluneError:
 def _named_model(
     name: str, sequencing: Sequencing, bundled: Path, platform: str | None, stems: Mapping[str, str]
 ) -> Model:
-    """A folder goes before a published name, so that a model that is at hand is not downloaded."""
-    models = {model.name: model for model in bundled_models(bundled)}
-    if name in models or (Path(name) / "model.json").exists():
-        return models.get(name) or load_model(Path(name))
-    published = catalogue(bundled)
-    if Path(name).is_dir():
-        return clair3_folder_model(Path(name), sequencing, platform, published, stems)
+    """A folder that holds a model goes before a name, since Clair3's folders have been called `hifi` too."""
+    models, published = {model.name: model for model in bundled_models(bundled)}, catalogue(bundled)
+    folder, marks = Path(name), ("model.json", f"{stems['pileup']}.pt", f"{stems['pileup']}.index")
+    if any((folder / mark).exists() for mark in marks) or (folder.is_dir() and name not in {*models, *published}):
+        if (folder / "model.json").exists():
+            return load_model(folder)
+        return clair3_folder_model(folder, sequencing, platform, published, stems)
+    if name in models:
+        return models[name]
     if name not in published:
         closest = get_close_matches(Path(name).name, [*models, *published], 1)
         hint = "".join(f" Did you mean the name {close}?" for close in closest)

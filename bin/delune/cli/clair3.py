@@ -41,9 +41,10 @@ def run(flags: argparse.Namespace) -> None:
     with scratch_in(flags.output) as scratch, _logging_to(flags.output / _LOG):
         check_flags(flags)
         if flags.use_gpu:
-            check_device(os.environ.setdefault("DELUNE_DEVICE", "cuda"))
+            os.environ["DELUNE_DEVICE"] = "cuda"
             if flags.device:
                 os.environ["CUDA_VISIBLE_DEVICES"] = flags.device.replace("cuda:", "")
+            check_device("cuda")
         reference = indexed_reference(flags.ref_fn, scratch)
         alignments = checked_alignments(flags.bam_fn, None, reference)
         options = call_options(flags, reference.lengths)

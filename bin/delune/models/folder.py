@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from delune.errors import DeluneError
+from delune.models.clair3_alleles import LONGEST_INDEL
 from delune.models.runtime import OnnxPredictor
 from delune.models.screening import Screened
 from delune.models.seam import FullAlignmentNetwork, PileupNetwork
 from delune.reads.alignments import ReadFilter
+from delune.reads.alleles import MAX_INDEL
 from delune.reads.candidates import CandidateRule
 
 FORMAT_VERSION = 1
@@ -66,6 +68,12 @@ class Model:
     @cached_property
     def full_alignment(self) -> FullAlignmentNetwork:
         return self._network("full_alignment")
+
+    @property
+    def longest_indel(self) -> int:
+        """That the networks can call."""
+        first = self.stages["pileup"]
+        return MAX_INDEL if first["network"] == "compact_pileup" else first.get("longest_indel", LONGEST_INDEL)
 
     def _network(self, stage: str) -> Any:
         settings = dict(self.stages[stage])
