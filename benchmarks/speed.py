@@ -24,6 +24,7 @@ READS = {
 }
 SETS = list(READS.values())
 DELUNE = (sys.executable, "-m", "delune")
+_SCRIPTS = ("extremes", "pipeline")  # parts that have scripts and options of their own
 Rows = Iterator[dict[str, object]]
 
 
@@ -232,7 +233,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="where the laid-out reads are kept between runs")
     parser.add_argument("--megabases", type=float, default=20)
     parser.add_argument("--reads", nargs="+", choices=READS, default=list(READS))
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--parts", nargs="+", choices=[*parts, *_SCRIPTS], default=[*parts, *_SCRIPTS])
     parser.add_argument("--repeats", type=int, default=3, help="the least cost of these is reported")
     parser.add_argument("--clair3-models", type=Path, help="a model folder, to time run_clair3.sh too")
     arguments = parser.parse_args()
@@ -245,7 +246,11 @@ def main() -> None:
     for bench in benches:
         bench._call(bench._laid(0.001), "--gvcf", "--haplotag")  # So that no timed run compiles.
     for name in arguments.parts:
-        print_table({"reads": bench.reads} | row for bench in benches for row in parts[name](bench))
+        if name in parts:
+            print_table({"reads": bench.reads} | row for bench in benches for row in parts[name](bench))
+        else:
+            folders = [arguments.data] * (name == "pipeline") + [arguments.work]
+            subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *folders], check=True)
 
 
 if __name__ == "__main__":

@@ -87,6 +87,8 @@ def test_a_minor_allele_is_no_candidate_and_a_lower_threshold_moves_the_cause(ex
         r"no candidate: it has 3\.0% of a depth of 100, and needs .*--min-af", verdict(explain(reads, "chr1:600"))
     )
     assert "stage called the reference" in verdict(explain(reads, "chr1:600", "--min-af", 0.01))
+    text = explain(reads, "chr1:600", "--min-af", 0.01, "--ref-pct-full", 1)
+    assert verdict(text).startswith("Not in the VCF. Over 600-600, the second stage called the reference")
 
 
 def test_a_filtered_record_is_shown_with_its_reason(explain):

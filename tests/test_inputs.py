@@ -50,6 +50,13 @@ def keep_index_from_before_more_reads(bam, fasta):
     Path(f"{bam}.bai").write_bytes(index)
 
 
+def append_reads_after_indexing(bam, fasta):
+    contigs = CONTIGS | {"chr2": REFERENCE}
+    write_fasta(fasta, contigs)
+    more = write_bam(bam.with_name("more.bam"), contigs, make_reads("chr2", REFERENCE, []))
+    bam.write_bytes(pysam.cat("--no-PG", str(write_bam(bam, contigs, READS)), str(more)))
+
+
 def malform_header(bam, _):
     content = gzip.decompress(bam.read_bytes())
     with pysam.BGZFile(str(bam), "wb") as file:
@@ -60,6 +67,7 @@ FAULTS = {
     "reads.bam: a line of its header is malformed": malform_header,
     "ref.fa: the reads differ from it": lambda _, fasta: write_fasta(fasta, {"chr1": random_bases(6000, 7)}),
     "not an index of": keep_index_from_before_more_reads,
+    ".bai: not an index of": append_reads_after_indexing,
     "its index is stale": lambda _, fasta: fasta.write_text(f">chr1 now described\n{REFERENCE}\n"),
     "reads.bam: no such file": lambda bam, _: bam.unlink(),
     "ref.fa: no such file": lambda _, fasta: fasta.unlink(),
@@ -95,6 +103,13 @@ def test_reads_on_a_contig_that_the_reference_lacks_are_refused(files):
     assert genotypes(call(*files, output=files[0].with_name("a.vcf.gz"))) == expected(VARIANTS)
     write_bam(files[0], CONTIGS | {"decoy": REFERENCE}, READS + make_reads("decoy", REFERENCE, []))
     assert "contig decoy is not in ref.fa" in refusal(*files)
+
+
+@pytest.mark.parametrize("placed", [sorted(READS, key=lambda read: read[3]), []])
+def test_unplaced_reads_at_the_end_are_passed_over(files, placed):
+    unplaced = ["u", 4, "*", 0, 0, "*", "*", 0, 0, "ACGT", "IIII"]
+    pysam.index(str(write_bam(files[0], CONTIGS, [*placed, unplaced], sort=False)))
+    assert genotypes(call(*files)) == expected(VARIANTS if placed else [])
 
 
 def test_the_newest_of_two_indexes_is_used(files):

@@ -177,8 +177,8 @@ class Explanation:
             site = next((site for site in second.variants if start <= site.start < end), None)
             text = f"Over {origin + start + 1:,}-{origin + end:,}, the second stage called {_genotype(site)}"
             text += "." if second.confidence is None else f", with confidence {second.confidence[index]:.0f}."
-            if weighed := site or (second.rejected and second.rejected(index)):
-                support = zip(_spellings(weighed), weighed.support)
+            if site:
+                support = zip(_spellings(site), site.support)
                 text += f" Reads that fit each allele best: {', '.join(f'{a} {n:,}' for a, n in support)}."
             yield Finding("Full alignment", text, site is None)
 

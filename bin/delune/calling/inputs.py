@@ -3,7 +3,7 @@
 import gzip
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import islice, pairwise, takewhile
+from itertools import islice, pairwise
 from pathlib import Path
 
 import pysam
@@ -82,20 +82,9 @@ def _check_index(alignments: Alignments, first_reads: list[pysam.AlignedSegment]
 
 
 def _index_reaches_the_end(alignments: Alignments) -> bool:
-    """Whether no placed read follows the last one that the index knows."""
-    file = alignments.file
-    for contig in [counts.contig for counts in file.get_index_statistics() if counts.total][-1:]:
-        length, offset, reach = file.get_reference_length(contig), None, 1000
-        while offset is None and reach < 8 * max(length, 1000):
-            start, reach = max(0, length - reach), 4 * reach
-            for _ in alignments.fetch(Window(contig, start, 2**31 - 1)):
-                offset = file.tell()
-        if offset is None:
-            return False
-        file.seek(offset)
-        placed = takewhile(lambda read: read.reference_id >= 0, file)
-        return all(read.reference_name == contig and read.reference_start < start for read in placed)
-    return True
+    """Whether no placed read follows the last one that the index knows, which is where a query for `*` starts."""
+    with alignments.reading(Window("*", 0, 1)):
+        return all(read.reference_id < 0 for read in islice(alignments.file.fetch("*"), 1))
 
 
 def _check_lengths(path: Path, lengths: dict[str, int], reference: Reference) -> None:
