@@ -13,7 +13,6 @@ from delune.errors import DeluneError
 from delune.genome.reference import Reference, name_hint
 from delune.genome.windows import MARGIN
 from delune.models.seam import Haplotags
-from delune.reads.alleles import MAX_INDEL
 from delune.reads.counts import depths
 from delune.reads.witnesses import COUNTED, OWN_PRIMER, SAME_MOLECULE, Allele, Witnesses
 from delune.variants.filters import FILTERS
@@ -146,8 +145,8 @@ class Explanation:
         ]
         text = f"{_name(allele)} is counted in {counted:,} of the {total:,} reads that show it.{''.join(reasons)}"
         yield Finding("Reads", text, 2 * counted < total)
-        if abs(len(allele.alt) - len(allele.ref)) > MAX_INDEL:
-            yield Finding("Length", f"Indels of over {MAX_INDEL} bases are left to structural-variant callers.", True)
+        if abs(len(allele.alt) - len(allele.ref)) > (longest := self.job.model.longest_indel):
+            yield Finding("Length", f"Indels of over {longest} bases are beyond this model.", True)
 
     def _first_stage(self, trace: Trace) -> Iterator[Finding]:
         assert trace.pileup is not None and trace.first is not None
