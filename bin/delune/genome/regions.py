@@ -110,7 +110,7 @@ def bed_rows(path: Path) -> list[tuple[str, int, int, str]]:
                     spans.append(
                         (fields[1], int(fields[2]), int(fields[3]), line[fields.end(3) :].lstrip('"').rstrip())
                     )
-                elif spans or _NO_TITLE.match(line):
+                elif spans or _NO_TITLE.match(line[:200]):
                     raise DeluneError(
                         f"{path}: line {number} ({line.strip()[:60]!r}) is not a BED interval. "
                         "Give a contig, a start and a later end, as whole numbers separated by tabs."

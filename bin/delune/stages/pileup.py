@@ -87,13 +87,13 @@ def call_pileup(pileup: Pileup, calls: WindowCalls, model: Model, settings: Sett
     routed, variant, seeds = _route(first, candidates, calls, model, settings)
     owned = holding(settings.targets(*calls.window) - calls.origin, candidates)
     calls.tally.update(candidates=int(owned.sum()), candidates_called_again=int((owned & routed).sum()))
-    open_ = routed | ~variant  # What may end as a reference call.
+    rejectable = routed | ~variant
     doubtful = settings.gvcf or len(calls.haploid_spans(settings)) > 0
     calls = calls._replace(
         variants=list(first.variants.values()),
         routed=candidates[routed],
         verdicts=Verdicts(np.column_stack([candidates, candidates + 1]), first.confidence.astype(float)),
-        rejected=rejected_alleles(pileup.counts, candidates[open_], first.confidence[open_], doubtful),
+        rejected=rejected_alleles(pileup.counts, candidates[rejectable], first.confidence[rejectable], doubtful),
         overlong=overlong_indels(pileup.counts, candidates[owned]),
     )
     if calls.reference and (settings.gvcf or settings.writes_mask):

@@ -15,6 +15,7 @@ from delune.variants.sites import Site, called_genotype, genotypes
 from delune.variants.spelling import Edit
 
 _MAX_SPAN = 500
+_TOO_FEW = 0.2  # With this share of the reads or less, the listed alleles are not what the sample has.
 _OTHER = "other"
 
 
@@ -65,7 +66,7 @@ def answer(
     ]
     if differing and not asked.site.filters:
         return _from_record(asked, reduce(lambda one, other: joined(one, other, reference), differing), reference)
-    if not any(asked.site.support):
+    if sum(asked.site.support) <= _TOO_FEW * asked.site.depth:
         return unanswered(asked.site, haploid)
     site = asked.site
     if len(site.alleles) == 1:  # With no ALT, the reference is weighed against an allele that no read shows.

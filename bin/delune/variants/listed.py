@@ -132,7 +132,7 @@ def _sites(path: Path, reference: Reference) -> Iterator[tuple[int, str, Listed]
         try:
             contig, site = _site(cells, columns or (_SHORT_COLUMNS if len(cells) == 4 else _VCF_COLUMNS))
         except (ValueError, IndexError) as error:
-            if started or columns or cells[0] in reference.lengths or _LIKE_A_SITE.match(line):
+            if started or columns or cells[0] in reference.lengths or _LIKE_A_SITE.match(line[:100]):
                 raise DeluneError(
                     f"{path}: line {number} ({' '.join(line.split())[:60]!r}) is not a site. Give a contig, a "
                     "position from 1, REF and ALT as VCF spells them, and head any other columns CHROM, POS, REF, ALT."
