@@ -7,7 +7,6 @@ adaptation     adapt ont_r10 to R9 reads with no truth, and score it elsewhere b
 """
 
 import argparse
-import csv
 import subprocess
 import sys
 import time
@@ -43,25 +42,24 @@ DRAWS = 4  # subsamples at a lower depth, pooled
 SEEDS = (1, 2)
 
 
-def write_bed(path: Path, spans: Sequence[tuple[str, int, int]]) -> Path:
-    path.write_text("".join(f"{contig}\t{start}\t{end}\n" for contig, start, end in spans))
+def write_table(path: Path, rows: Sequence[Sequence[object]]) -> Path:
+    """A file that is already right is left alone, since -resume goes by its time."""
+    text = "".join("\t".join(map(str, cells)) + "\n" for cells in rows)
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
     return path
 
 
 def inputs(data: Path, work: Path, platforms: Sequence[str]) -> list[str]:
     """The sets that have a truth lie wholly in the held-out regions, so they are scored and never learnt from."""
-    sheet = work / f"{'_'.join(platforms)}.csv"
-    with sheet.open("w") as file:
-        rows = csv.writer(file)
-        rows.writerow(["sample", "platform", "bam", "ref", "regions", "truth", "confident"])
-        for platform in platforms:
-            for name, span in [*LEARNT[platform].items(), (SCORED[platform].name, None)]:
-                regions = write_bed(work / f"{name}.bed", [span]) if span else ""
-                truth = [
-                    data / name / file for file in ("truth.vcf.gz", "confident.bed") if name not in LEARNT[platform]
-                ]
-                rows.writerow([name, platform, data / name / "reads.bam", data / name / "ref.fa.gz", regions, *truth])
-    held_out, genome = write_bed(work / "held_out.bed", HELD_OUT), data / "resources" / "ref.fa.gz"
+    rows: list[list[object]] = [["sample", "platform", "bam", "ref", "regions", "truth", "confident"]]
+    for platform in platforms:
+        for name, span in [*LEARNT[platform].items(), (SCORED[platform].name, None)]:
+            regions = write_table(work / f"{name}.bed", [span]) if span else ""
+            truth = ["" if name in LEARNT[platform] else data / name / f for f in ("truth.vcf.gz", "confident.bed")]
+            rows.append([name, platform, data / name / "reads.bam", data / name / "ref.fa.gz", regions, *truth])
+    sheet = write_table(work / f"{'_'.join(platforms)}.tsv", rows)
+    held_out, genome = write_table(work / "held_out.bed", HELD_OUT), data / "resources" / "ref.fa.gz"
     return ["--input", str(sheet), "--held_out", str(held_out), "--genome", str(genome), "--model", "none"]
 
 
@@ -138,7 +136,7 @@ def switches(data: Path, work: Path, _: Sequence[str]) -> None:
 def adaptation(data: Path, work: Path, _: Sequence[str]) -> None:
     row("reads", "model", *(f"{at} {kind}" for at in ("full", "20x") for kind in KINDS))
     for learnt, elsewhere in zip(FOLDS["ont_r9"]["B"], FOLDS["ont_r9"]["A"]):
-        source, regions = data / learnt.name, write_bed(work / "adapted.bed", [learnt[2:]])
+        source, regions = data / learnt.name, write_table(work / "adapted.bed", [learnt[2:]])
         reads = flags(bam=source / "reads.bam", ref=source / "ref.fa.gz", regions=regions, platform="ont")
         adapted = train(work / f"adapted_{learnt.name}", *reads, *flags(model="ont_r10", **ADAPTING))
         for name, model in (("ont_r10", "ont_r10"), ("adapted", str(adapted)), ("ont_r9", "ont_r9")):
