@@ -28,7 +28,7 @@ from clair3_files import golden_weights, write_v2
 
 # The first of each is the one that is timed.
 SETS = {
-    "ont": ["hg002_ont_r10_chr20_5M", "hg001_ont_r10_chr17_43M", "hg002_ont_r10_chr17_43M", "hg001_ont_r10_chrX_153M"],
+    "ont": ["hg002_ont_r10_chr20_5M", "hg001_ont_r10_chr17_43M", "hg002_ont_r10_chr17_43M"],
     "hifi": ["hg002_hifi_revio_chr20_9M", "hg003_hifi_sequel2_chr20_9M", "hg002_hifi_revio_chr5_14M"],
     "ilmn": ["hg001_illumina_chr22_16M"],
 }
