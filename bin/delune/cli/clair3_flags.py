@@ -86,7 +86,10 @@ def check_flags(flags: argparse.Namespace) -> None:
     for refused, message in [
         (flags.bed_fn and flags.vcf_fn, "--bed_fn and --vcf_fn exclude each other. Give one."),
         (flags.haploid_precise and flags.haploid_sensitive, "The two --haploid flags exclude each other. Give one."),
-        (flags.keep_iupac_bases, "--keep_iupac_bases: VCF allows no such letters, so Delune writes N. Leave it out."),
+        (
+            flags.keep_iupac_bases,
+            "--keep_iupac_bases: VCF allows no such letters, so Delune writes a base. Leave it out.",
+        ),
         (flags.disable_c_impl, "--disable_c_impl: Delune has one way to count each platform's reads. Leave it out."),
         (gvcf_tuned, "--base_err, --gq_bin_size: Delune's gVCF has its own error rates and bands. Leave them out."),
         (
