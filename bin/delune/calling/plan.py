@@ -116,6 +116,7 @@ def prepare(request: Request, work: Path) -> Job:
         primers=alignments.primers,
         ploidy=ploidy,
         margin=margin,
+        longest_indel=model.longest_indel,
         safeguards=safeguards,
         pileup_only=pileup_only,
         keep_first_stage=request.keep_first_stage and not pileup_only,

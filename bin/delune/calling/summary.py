@@ -13,7 +13,6 @@ from delune.calling.warnings import mean_depth, warnings_of
 from delune.errors import DeluneError
 from delune.files import scratch_in
 from delune.genome.reference import Reference
-from delune.reads.alleles import MAX_INDEL
 from delune.stages.window_records import WindowRecords
 
 _NOT_FILTERS = ("reads_kept", "reads_kept_without_qualities")
@@ -80,6 +79,7 @@ def describe(plan: Plan, totals: Totals) -> str:
     if plan.keeps_phase:
         lines.append(f"Phased    {tally['phased']:,} of {tally['heterozygous']:,} heterozygous variants")
     if examples := ", ".join(totals.overlong[:3]):
-        lines.append(f"Too long  {len(totals.overlong):,} indels of over {MAX_INDEL} bases are not called: {examples}")
+        indels = f"{len(totals.overlong):,} indels of over {plan.longest_indel:,} bases"
+        lines.append(f"Too long  {indels} are not called: {examples}")
         lines[-1] += f" and others that the {RUN} file lists" * (len(totals.overlong) > 3)
     return "\n".join([*lines, *(f"warning: {warning}" for warning in warnings_of(plan, totals))])

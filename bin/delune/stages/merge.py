@@ -69,7 +69,7 @@ def _merge_contig(
 def _unread_sites(contig: str, length: int, settings: Settings) -> Iterator[str]:
     for listed in settings.sites.within(contig, 0, length) if settings.sites else ():
         haploid = holding(settings.ploidy.haploid_within(contig, 0, length), np.array([listed.start]))[0]
-        site, call = unanswered(question(listed, 0, "", None).site, haploid)
+        site, call = unanswered(question(listed, 0, "", None, settings.longest_indel).site, haploid)
         yield no_call_line(contig, 0, site, call, settings.diploid_gt, listed.name)
 
 

@@ -94,7 +94,7 @@ def call_pileup(pileup: Pileup, calls: WindowCalls, model: Model, settings: Sett
         routed=candidates[routed],
         verdicts=Verdicts(np.column_stack([candidates, candidates + 1]), first.confidence.astype(float)),
         rejected=rejected_alleles(pileup.counts, candidates[rejectable], first.confidence[rejectable], doubtful),
-        overlong=overlong_indels(pileup.counts, candidates[owned]),
+        overlong=overlong_indels(pileup.counts, candidates[owned], settings.longest_indel),
     )
     if calls.reference and (settings.gvcf or settings.writes_mask):
         calls = calls._replace(coverage=coverage_of(pileup.counts, calls.error_rate))
@@ -102,7 +102,8 @@ def call_pileup(pileup: Pileup, calls: WindowCalls, model: Model, settings: Sett
         calls = calls._replace(shown=shown_alleles(pileup.batches, candidates[routed | variant]))
     if settings.sites is not None:
         counts, listed = pileup.counts if calls.reference else None, settings.sites.within(*calls.window)
-        calls = calls._replace(questions=[question(site, calls.origin, calls.reference, counts) for site in listed])
+        questions = [question(site, calls.origin, calls.reference, counts, settings.longest_indel) for site in listed]
+        calls = calls._replace(questions=questions)
     return PileupResult(
         calls,
         snp_reads(pileup.batches, [(site.start, *site.alleles) for site in seeds]),

@@ -7,6 +7,7 @@ import numpy as np
 from delune.genome.ploidy import Ploidy
 from delune.genome.regions import Regions
 from delune.genome.windows import MARGIN
+from delune.reads.alleles import MAX_INDEL
 from delune.reads.primers import Primers
 from delune.variants.listed import SiteList
 
@@ -18,6 +19,7 @@ class Settings:
     primers: Primers | None = None
     ploidy: Ploidy = field(default_factory=Ploidy)
     margin: int = MARGIN  # read on each side of a window
+    longest_indel: int = MAX_INDEL  # that the model calls
     min_qual: float = 2
     pileup_only: bool = False
     keep_first_stage: bool = False  # Whether the records from before the second stage are written too.

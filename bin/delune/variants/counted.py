@@ -7,7 +7,7 @@ import numpy as np
 
 from delune.genome.sequence import BASES, decode
 from delune.kernel import kernel
-from delune.reads.alleles import MAX_INDEL, spell_alleles, top_alleles
+from delune.reads.alleles import spell_alleles, top_alleles
 from delune.reads.counts import ALIGNED, DELETIONS, FORWARD, INSERTIONS, LENGTH, NEXT, REVERSE, SEQUENCE, Counts, depths
 from delune.variants.sites import Site, genotypes
 from delune.variants.spelling import Edit
@@ -52,14 +52,14 @@ def rejected_alleles(counts: Counts, positions: np.ndarray, confidence: np.ndarr
 
 
 @kernel
-def overlong_indels(counts: Counts, positions: np.ndarray) -> np.ndarray:
-    """The positions that anchor indels of over MAX_INDEL bases in several reads, and in a fair share of them."""
+def overlong_indels(counts: Counts, positions: np.ndarray, longest: int) -> np.ndarray:
+    """The positions that anchor indels of over `longest` bases in several reads, and in a fair share of them."""
     table, first_indel, indels = counts.table, counts.first_indel, counts.indels
     found = np.zeros(len(positions), np.bool_)
     for site in range(len(positions)):
         reads, row = 0, first_indel[positions[site]]
         while row >= 0:
-            reads += (indels[row, FORWARD] + indels[row, REVERSE]) * (abs(indels[row, LENGTH]) > MAX_INDEL)
+            reads += (indels[row, FORWARD] + indels[row, REVERSE]) * (abs(indels[row, LENGTH]) > longest)
             row = indels[row, NEXT]
         found[site] = reads >= max(2, 0.15 * (table[positions[site], 0, ALIGNED] + table[positions[site], 1, ALIGNED]))
     return positions[found]

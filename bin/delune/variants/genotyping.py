@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from delune.reads.alleles import MAX_INDEL
 from delune.reads.counts import Counts
 from delune.variants.counted import as_reference, count_alleles, from_reads
 from delune.variants.haploid import as_haploid
@@ -33,13 +32,13 @@ class Answer(NamedTuple):
     unknown: str = ""  # GT, if it has a missing allele
 
 
-def question(listed: Listed, origin: int, reference: str, counts: Counts | None) -> Question:
+def question(listed: Listed, origin: int, reference: str, counts: Counts | None, longest_indel: int) -> Question:
     """Without `counts` there are no reads, and `reference` is not used."""
     start, (ref, *alts) = listed.start - origin, listed.alleles
     site, own = Site(start, listed.alleles, (), 0, [0] * len(listed.alleles)), Place(2 * start + 1, 2 * start + 2)
     if counts is None:
         return Question(site, listed.name, [], own)
-    if len(ref) > _MAX_SPAN or any(abs(len(alt) - len(ref)) > MAX_INDEL for alt in alts):
+    if len(ref) > _MAX_SPAN or any(abs(len(alt) - len(ref)) > longest_indel for alt in alts):
         return Question(
             site._replace(filters=("TooLong",), depth=count_alleles(counts, start, [])[0]), listed.name, [], own
         )
