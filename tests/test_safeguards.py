@@ -23,7 +23,7 @@ from delune.safeguards.strands import one_strand_chances
 from delune.safeguards.suspects import find_suspects, still_suspect
 from delune.variants.sites import Site
 from random_reads import random_sample, span_reads, steps
-from samples import PLATFORMS, make_read, make_reads, random_bases, snp, write_bam, write_fasta
+from samples import PLATFORMS, insertion, make_read, make_reads, random_bases, snp, write_bam, write_fasta
 
 FLAG, POSITION, MAPQ, BASES = 1, 3, 4, 9
 SHORT, LONG = random_bases(1500, 1), random_bases(24_000, 2)
@@ -117,6 +117,13 @@ def test_a_repeat_that_one_haplotype_aligns_in_two_ways_spoils_no_neighbour(tmp_
 def test_breakpoint_is_only_beside_the_clip(tmp_path, end, verdict):
     variants = snps(SHORT, [700])
     reads = stack(SHORT, [], 16) + stack(SHORT, variants, 16, end=end, clips=(0, 300), name="a")
+    assert filters(suspects_of(tmp_path, SHORT, reads), variants) == {verdict}
+
+
+@pytest.mark.parametrize(("length", "verdict"), [(2, "Breakpoint"), (20, "PASS")])
+def test_a_long_indel_explains_the_clips_beside_it(tmp_path, length, verdict):
+    variants = [insertion(SHORT, 700, random_bases(length, 5))]
+    reads = stack(SHORT, [], 16) + stack(SHORT, variants, 8, end=715, clips=(0, 30), name="a")
     assert filters(suspects_of(tmp_path, SHORT, reads), variants) == {verdict}
 
 

@@ -11,6 +11,7 @@ NEAR = 30  # An aligner overruns a breakpoint by less than this, and a primer is
 _MIN_CLIP = 5
 _MIN_CLIPPED_READS = 3
 _MAX_RUNNING_ON = 0.1  # of the reads with the allele
+_LONG_INDEL = 10  # A true one is itself why short reads are clipped.
 _MIN_CONTRAST = 5  # reads without the allele that run on
 
 
@@ -77,4 +78,5 @@ def at_breakpoints(
         (clipped >= np.maximum(_MIN_CLIPPED_READS, carriers / 2))
         & (carriers - stopping[:, :, 1] <= _MAX_RUNNING_ON * carriers)
         & (others - stopping[:, :, 0] >= np.maximum(_MIN_CONTRAST, others / 2))
+        & (np.abs(alleles[:, LENGTH, None]) < _LONG_INDEL)
     ).any(axis=1)
