@@ -45,6 +45,11 @@ def fit_stage(plan_folder: Path, stage: str, examples: Sequence[Path], checkpoin
     weights, curve = fitter.fit(checkpoints / f"{stage}.pickle")
     network = build(plan, stage)
     network.set_weights(weights)
+    for layer in network.layers:
+        if isinstance(
+            layer, keras.layers.Bidirectional
+        ):  # Beside a GPU, Keras would trace an operator that ONNX lacks.
+            layer.forward_layer.use_cudnn = layer.backward_layer.use_cudnn = False
     export_onnx(network, output / f"{stage}.onnx")
     np.savez_compressed(output / f"{stage}.weights.npz", *weights)
     record = {"parameters": network.count_params(), "examples": counts, "batch_size": fitter.batch}

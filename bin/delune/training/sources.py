@@ -27,7 +27,8 @@ from delune.variants.checking import contig_bases, require_same_reference
 from delune.variants.edits import Variants, spans
 from delune.variants.reading import read_variants
 
-MAX_SURVEYED_BASES = 1_000_000  # from one source: its reads stay in memory
+# A source's surveyed reads stay in memory. The second limit is for reads that are mostly too shallow to be of use.
+_MAX_KNOWN_BASES, _MAX_SURVEYED_BASES = 1_000_000, 5_000_000
 STRETCH = 100_000
 _LEAST_STEP = 2_000
 # Two unrelated people share about 60% of their SNPs, and a parent and child under 80%.
@@ -128,13 +129,13 @@ def stretches(regions: Regions, size: int = STRETCH) -> list[Window]:
 def survey_source(
     opened: Opened, variants: dict[str, Variants], regions: Regions, model: Model, rng: np.random.Generator
 ) -> list[Survey]:
-    """Stretches of `regions`, drawn at random, up to MAX_SURVEYED_BASES."""
-    windows, surveys, bases = stretches(regions), [], 0
+    """Stretches of `regions`, drawn at random."""
+    windows, surveys, known, surveyed = stretches(regions), [], 0, 0
     for index in rng.permutation(len(windows)):
-        if bases < MAX_SURVEYED_BASES:
+        if known < _MAX_KNOWN_BASES and surveyed < _MAX_SURVEYED_BASES:
             seen = opened.survey(variants, regions, windows[index], model)
             surveys += [seen] if seen.plain.any() else []
-            bases += int(seen.known.sum())
+            known, surveyed = known + int(seen.known.sum()), surveyed + len(seen.known)
     return surveys
 
 
