@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from delune.genome.regions import contained
+from delune.genome.regions import contained, intervals_of
 from delune.genome.windows import Window
 from delune.models.folder import bundled_folder, load_model
 from delune.models.loci import Loci
@@ -19,7 +19,6 @@ from delune.training.mapping import CONTIG, mapped_sample
 from delune.training.mutation import repeat_tracts
 from delune.training.simulation import simulate_reads
 from delune.training.sources import Source, survey_source
-from delune.training.survey import intervals_of
 
 SETS = {
     "hg002_ont_r10_chr20_5M": "ont",

@@ -2,14 +2,20 @@
 
 import argparse
 import logging
+import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from delune.genome.regions import Regions
-from delune.training.sources import Source
-from delune.training.train import Recipe, train
+from delune.reads.candidates import CandidateRule
+from delune.training.recipe import Recipe, Source
+from delune.training.train import train
 
-# The sets that are scored lie in chr20:4.9-5.2 Mb and 8.9-9.2 Mb, so nothing is simulated there.
+sys.path.append(str(Path(__file__).parent.parent / "benchmarks"))
+from folds import FOLDS, Place, scored_regions
+
+# Sets that are scored lie in chr20:4.9-5.2 Mb and 8.9-9.2 Mb, so nothing is simulated there.
 SIMULATED = Regions.of(
     [
         ("chr20", 100_000, 4_900_000),
@@ -18,33 +24,59 @@ SIMULATED = Regions.of(
         ("chr21", 5_000_000, 10_000_000),
     ]
 )
+PLATFORMS = {"ont_r10": "ont", "ont_r9": "ont", "hifi": "hifi", "illumina": "illumina"}
+_R9_CANDIDATES = CandidateRule(0.16, 0.22, min_reads=2)  # R10's would make a candidate of every tenth base.
 
 
-def recipes(data: Path) -> dict[str, Recipe]:
-    def source(name: str, span: tuple[str, int, int] | None = None, truth: bool = False) -> Source:
-        labels = (data / name / "truth.vcf.gz", data / name / "confident.bed") if truth else (None, None)
-        return Source(data / name / "reads.bam", data / name / "ref.fa.gz", *labels, span and Regions.of([span]))
+def sources(data: Path, name: str, fold: str, work: Path) -> list[Source]:
+    """The sets that lie in no fold, and one fold of those that do."""
 
-    sources = {
-        ("ont_r10", "ont"): [
-            source(f"{sample}_ont_r10_{place}") for sample in ("hg001", "hg002") for place in ("chr17_43M", "chrX_153M")
-        ],
-        ("hifi", "hifi"): [
-            source("hg002_hifi_revio_chr5_14M"),
-            source("hg002_hifi_revio_chr11_1M", ("chr11", 1_270_000, 1_443_000)),
-            source("hg003_hifi_sequel2_chr20_9M", ("chr20", 8_984_000, 9_020_000)),
-        ],
-        ("illumina", "illumina"): [
-            source("hg001_illumina_chr21_16M", ("chr21", 16_600_000, 16_660_000), truth=True),
-            source("hg001_illumina_chr22_16M"),
-            source("hg001_illumina_chr3", ("chr3", 0, 2_200_000)),
-        ],
-    }
-    genome = data / "resources" / "ref.fa.gz"
-    sizes = {"simulated_bases": 10_000_000, "planted_bases": 1_200_000, "epochs": 14}
-    return {
-        name: Recipe(name, platform, real, genome, SIMULATED, **sizes) for (name, platform), real in sources.items()
-    }
+    def plain(reads: str, span: tuple[str, int, int] | None = None) -> Source:
+        regions = span and Regions.of([span])
+        return Source(data / reads / "reads.bam", data / reads / "ref.fa.gz", regions=regions, name=reads)
+
+    def with_truth(place: Place) -> Source:
+        bed, intervals = work / f"{place.start}.bed", scored_regions(data, place, work).intervals[place.contig]
+        bed.write_text("".join(f"{place.contig}\t{start}\t{end}\n" for start, end in intervals))
+        return replace(plain(place.name), truth=data / place.name / "truth.vcf.gz", confident=bed)
+
+    places = FOLDS[name].get(fold, [])
+    if name == "ont_r10":
+        return [plain(f"{who}_ont_r10_{where}") for who in ("hg001", "hg002") for where in ("chr17_43M", "chrX_153M")]
+    if name == "ont_r9":
+        # Each source gets an equal share of the simulation. So the Guppy reads go in as two, since no one uses the base
+        # calls of 2017; and as few R9 reads here have qualities, the noisiest R10 set shows how they are written.
+        guppy, middle = places[0], (places[0].start + places[0].end) // 2
+        pieces = [guppy._replace(end=middle), guppy._replace(start=middle), places[1]]
+        return [*map(with_truth, pieces), plain("hg001_ont_r10_chrX_153M")]
+    if name == "hifi":
+        return [
+            plain("hg002_hifi_revio_chr5_14M"),
+            plain("hg002_hifi_revio_chr11_1M", ("chr11", 1_270_000, 1_443_000)),
+            plain("hg003_hifi_sequel2_chr20_9M", places[0][2:]),  # the scored sample's father
+        ]
+    others = [plain("hg001_illumina_chr22_16M"), plain("hg001_illumina_chr3", ("chr3", 0, 2_200_000))]
+    return [with_truth(places[0]), *others]
+
+
+def build(data: Path, name: str, folder: Path, fold: str = "B") -> None:
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as work:
+        recipe = Recipe(
+            name,
+            PLATFORMS[name],
+            sources(data, name, fold, Path(work)),
+            data / "resources" / "ref.fa.gz",
+            SIMULATED,
+            simulated_bases=6_000_000 if name == "ont_r9" else 12_000_000,
+            planted_bases=1_200_000,
+            epochs=12,
+            full_alignment_epochs=18,
+            subsamples=5,
+            held_out=Regions({}),
+            candidates=_R9_CANDIDATES if name == "ont_r9" else None,
+        )
+        train(recipe, folder, Path(work))
 
 
 def main() -> None:
@@ -54,12 +86,8 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("delune").setLevel(logging.INFO)
-    known = recipes(arguments.data)
-    for name in arguments.names or known:
-        folder = Path(__file__).parent / name
-        folder.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory() as work:
-            train(known[name], folder, Path(work))
+    for name in arguments.names or PLATFORMS:
+        build(arguments.data, name, Path(__file__).parent / name)
 
 
 if __name__ == "__main__":

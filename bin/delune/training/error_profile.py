@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delune.genome.regions import contained
+from delune.genome.regions import contained, intervals_of, mask_of
 from delune.genome.sequence import BASE_INDEX
 from delune.kernel import kernel
 from delune.models.loci import Loci
@@ -23,7 +23,7 @@ from delune.reads.batch import (
 )
 from delune.reads.counts import ALIGNED, DELETED, DELETIONS, INSERTIONS
 from delune.training.mutation import repeat_tracts
-from delune.training.survey import Survey, intervals_of, mask_of
+from delune.training.survey import Survey
 
 SUBSTITUTION = 0  # With INSERTION and DELETION, the kinds of error.
 SLIP_RATE, SHORTER, FURTHER = range(3)

@@ -44,7 +44,7 @@ def another_run(profile: ErrorProfile, rng: np.random.Generator) -> Run:
     scale = float(np.exp(rng.normal(-0.15, 0.45)))
     slippage = profile.slippage.copy()
     slippage[:, SLIP_RATE, :2] += rng.normal([np.log(scale), 0], [0.35, 0.3])
-    slippage[:, SHORTER, :2] += rng.normal([-0.1, 0], [0.45, 0.5])
+    slippage[:, SHORTER, :2] += rng.normal([-0.05, 0.1], [0.35, 0.45])
     return Run(
         profile._replace(slippage=slippage),
         error_scale=scale,
@@ -69,7 +69,7 @@ def random_biases(size: int, run: Run, rng: np.random.Generator) -> Biases:
     spots[at, 1:3] = rng.permuted(rng.uniform([0.3, 0], [0.9, 0.06], (len(at), 2)), axis=1)
     spots[at, 0], spots[at, 3] = 0, rng.random(len(at))
     # Each repeat has a bias of its own, and each strand another there.
-    return Biases(rng.normal(0, [0.4, 0.5], (size, 1, 2)) + rng.normal(0, [0.35, 0.5], (size, 2, 2)), spots)
+    return Biases(rng.normal(0, 0.4, (size, 1, 2)) + rng.normal(0, 0.35, (size, 2, 2)), spots)
 
 
 def template_of(reference: str, edits: Sequence[Edit], biases: Biases, run: Run) -> Template:

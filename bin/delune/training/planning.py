@@ -129,7 +129,7 @@ def _plan(recipe: Recipe, folder: Path, scratch: Path) -> None:
     record["started_from"] = name if transfer else None
     if transfer:
         record["summary"] += f", starting from {name}"
-    model = replace(model, max_gap_rate=round(max(0.005, 2 * gap_rate), 4), training=record)
+    model = replace(model, max_gap_rate=round(max(0.005, gap_rate + min(gap_rate, 0.015)), 4), training=record)
     save(TrainingPlan(recipe, architecture, model, name, transfer), folder / "plan.pickle")
     log.info("Training a %s model on %s. Held out: %s.", recipe.architecture, record["summary"], held_name)
 

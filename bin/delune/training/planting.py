@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from delune.genome.regions import contained
+from delune.genome.regions import contained, intervals_of
 from delune.genome.sequence import decode
 from delune.ragged import Ragged, row
 from delune.reads.batch import DELETION, INSERTION, MATCH, SKIP, SOFT_CLIP, Reads
 from delune.training.mapping import MadeRead, mapped_sample
 from delune.training.mutation import random_variants
-from delune.training.survey import Survey, intervals_of
+from delune.training.survey import Survey
 from delune.training.truth import Sample, shifted
 from delune.variants.spelling import Edit
 
@@ -40,6 +40,8 @@ def plant(folder: Path, seen: Survey, platform: str, rng: np.random.Generator) -
     real = [shifted(variant, -seen.origin) for variant in seen.sample.variants.get(seen.window.contig, [])]
     variants = sorted(planted + [variant for variant in real if 0 <= variant.start < len(reference)])
     reads = (read for batch in seen.pileup.batches for read in _edited_reads(batch, seen, haplotypes))
+    suffix = f"_{rng.integers(2**32)}"  # Reads are subsampled by name, and each planting should lose other ones.
+    reads = (read._replace(name=read.name + suffix) for read in reads)
     return mapped_sample(folder, reference, reads, platform, variants, intervals_of(seen.known).tolist())
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from delune.genome.regions import Regions
+from delune.reads.candidates import CandidateRule
 
 
 @dataclass(frozen=True)
@@ -46,3 +47,4 @@ class Recipe:
     precision: str = "float32"
     skip_unification: bool = False
     skip_phasing: bool = False
+    candidates: CandidateRule | None = None

@@ -16,7 +16,7 @@ from delune.training.sources import Opened, stretches
 FROM_SCRATCH = "none"
 _CANDIDATES = {
     "ont": CandidateRule(0.12, 0.15, min_reads=2),
-    "hifi": CandidateRule(0.1, 0.12, min_reads=2),
+    "hifi": CandidateRule(0.1, 0.12, min_depth=1),  # At low depth, one such read can be a haplotype's only witness.
     "illumina": CandidateRule(0.1, 0.08, min_reads=2),
 }
 
@@ -63,7 +63,7 @@ def blank_model(recipe: Recipe, start: Model | None) -> Model:
         stages = {name: settings | start.stages[name] for name, settings in stages.items()}
     # Supplementary alignments of short reads are mostly misplaced.
     dropped = ReadFilter.dropped_flags | (2048 if platform == "illumina" else 0)
-    rules = ReadFilter(dropped_flags=dropped), _CANDIDATES[platform], architecture.routing
+    rules = ReadFilter(dropped_flags=dropped), recipe.candidates or _CANDIDATES[platform], architecture.routing
     if start is not None and start.platform == platform:
         rules = start.read_filter, start.candidates, start.routing
     return Model(Path(), recipe.name, platform, stages, *rules, max_gap_rate=0)

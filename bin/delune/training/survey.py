@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from delune.genome.regions import Regions, union
+from delune.genome.regions import Regions, intervals_of, mask_of
 from delune.genome.sequence import BASES
 from delune.genome.windows import Window
 from delune.models.folder import Model
@@ -54,17 +54,6 @@ def survey(sample: Sample, window: Window, model: Model, has_truth: bool) -> Sur
     confident = Regions({window.contig: intervals_of(known) + origin})
     own = replace(sample, windows=[window], confident=confident)
     return Survey(own, window, origin, calls.reference, pileup, haplotags, surveyed, known, plain)
-
-
-def mask_of(intervals: np.ndarray, size: int) -> np.ndarray:
-    mask = np.zeros(size, bool)
-    for start, end in union(intervals.clip(0, size)).tolist():
-        mask[start:end] = True
-    return mask
-
-
-def intervals_of(mask: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _obvious_heterozygous_snps(pileup: Pileup, reference: str) -> list[tuple[int, str, str]]:
