@@ -12,6 +12,10 @@ from delune.benchmark.judging import WRONG
 from delune.benchmark.strata import intersect
 from delune.genome.reference import Reference
 from delune.genome.regions import Regions, read_bed, union
+from delune.models.folder import Model
+from delune.training.recipe import Source
+from delune.training.sources import Opened, check, survey_source
+from delune.training.survey import Survey
 
 
 class Place(NamedTuple):
@@ -85,3 +89,9 @@ def scored_regions(data: Path, place: Place, work: Path) -> Regions:
         unsure = union(unsure[np.isin(calls.verdicts[0], WRONG)])
         intervals = intersect(intervals, np.concatenate([[0], unsure.ravel(), [place.end]]).reshape(-1, 2))
     return Regions({place.contig: intervals})
+
+
+def surveyed(data: Path, place: Place, model: Model, work: Path, rng: np.random.Generator) -> list[Survey]:
+    folder = data / place.name
+    opened = Opened(Source(folder / "reads.bam", folder / "ref.fa.gz", folder / "truth.vcf.gz"), work)
+    return survey_source(opened, check(opened).variants, scored_regions(data, place, work), model, rng)

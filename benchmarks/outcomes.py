@@ -10,8 +10,9 @@ from delune.benchmark.kinds import SNP
 from delune.genome.reference import Reference
 from delune.genome.regions import Regions
 
+_FLAGS = ["snp", "call", "right", "absent"]  # `absent`: the other side has nothing at its place
 OUTCOME = np.dtype(
-    [("start", int), ("snp", bool), ("call", bool), ("right", bool), ("qual", float), ("depth", int), ("weight", float)]
+    [("start", int), *((flag, bool) for flag in _FLAGS), ("qual", float), ("depth", int), ("weight", float)]
 )
 _BLOCK = 2_000  # Errors cluster, and recur at each depth, so the bootstrap draws stretches of the genome.
 _RESAMPLES = 2_000
@@ -24,7 +25,8 @@ def outcomes_of(vcf: Path, truth: Path, ref: Path, regions: Regions, depth: int 
         for is_call, side in enumerate(contig.judgement[:2]):
             verdicts = side.verdicts[FILTERS.index("PASS")]
             part = np.empty(len(verdicts), OUTCOME)
-            columns = side.starts, side.kinds & SNP > 0, is_call, verdicts == Verdict.TRUE, side.quals, depth, weight
+            flags = side.kinds & SNP > 0, is_call, verdicts == Verdict.TRUE, verdicts == Verdict.ABSENT
+            columns = side.starts, *flags, side.quals, depth, weight
             for name, column in zip(OUTCOME.names or (), columns):
                 part[name] = column
             parts.append(part[verdicts >= Verdict.TRUE])

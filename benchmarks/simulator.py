@@ -5,11 +5,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from folds import FOLDS, surveyed
 
 from delune.genome.regions import contained, intervals_of
 from delune.genome.windows import Window
 from delune.models.folder import bundled_folder, load_model
 from delune.models.loci import Loci
+from delune.models.seam import Pileup
 from delune.models.segments import CORE_END, CORE_START, LOCUS, OPEN, cut_segments
 from delune.reads.batch import bases_at
 from delune.reads.counts import ALIGNED, DELETIONS, INSERTIONS
@@ -18,17 +20,9 @@ from delune.training.error_profile import fit_errors
 from delune.training.mapping import CONTIG, mapped_sample
 from delune.training.mutation import repeat_tracts
 from delune.training.simulation import simulate_reads
-from delune.training.sources import Source, survey_source
-
-SETS = {
-    "hg002_ont_r10_chr20_5M": "ont",
-    "hg002_ont_r9_chr20_59M": "ont",
-    "hg002_hifi_revio_chr20_9M": "hifi",
-    "hg001_illumina_chr21_16M": "illumina",
-}
 
 
-def statistics(pileup, plain: np.ndarray) -> dict[str, float]:
+def statistics(pileup: Pileup, plain: np.ndarray) -> dict[str, float]:
     """Over the positions at which the sample matches the reference."""
     reference, positions = pileup.counts.reference, np.flatnonzero(plain)
     table = pileup.counts.table[positions]
@@ -68,15 +62,14 @@ def statistics(pileup, plain: np.ndarray) -> dict[str, float]:
     }
 
 
-def compare(folder: Path, platform: str, work: Path) -> list[dict[str, float]]:
+def compare(data: Path, name: str, work: Path) -> list[dict[str, float]]:
     """The real reads' statistics, and those of reads simulated over the same bases at the same depth."""
-    rng, model = np.random.default_rng(0), load_model(bundled_folder() / "hifi")
-    source = Source(folder / "reads.bam", folder / "ref.fa.gz", folder / "truth.vcf.gz", folder / "confident.bed")
-    seen = max(survey_source(source, model, work / "real", rng), key=lambda survey: survey.plain.sum())
+    rng, model = np.random.default_rng(0), load_model(bundled_folder() / name)
+    seen, platform = surveyed(data, FOLDS[name]["A"][0], model, work, rng)[0], model.platform
     depth = seen.pileup.counts.table[seen.plain, :, ALIGNED:].sum() / seen.plain.sum()
     reference = seen.reference.replace("N", "A")
     reads = simulate_reads(reference, [[]], fit_errors([seen], platform == "illumina", rng), depth, rng)
-    sample = mapped_sample(work / "made", reference, reads, platform, [], [])
+    sample = mapped_sample(work / name, reference, reads, platform, [], [])
     made, _ = read_window(sample.alignments, sample.reference, model, Window(CONTIG, 0, len(reference)))
     return [statistics(seen.pileup, seen.plain), statistics(made, seen.plain)]
 
@@ -86,8 +79,8 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of real read sets")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
-        columns = [compare(arguments.data / name, platform, Path(work, name)) for name, platform in SETS.items()]
-    print(f"| real / simulated | {' | '.join(SETS)} |\n" + "|---" * (1 + len(SETS)) + "|")
+        columns = [compare(arguments.data, name, Path(work)) for name in FOLDS]
+    print(f"| real / simulated | {' | '.join(FOLDS)} |\n" + "|---" * (1 + len(FOLDS)) + "|")
     for row in columns[0][0]:
         print(f"| {row} | {' | '.join(f'{real[row]:.3g} / {made[row]:.3g}' for real, made in columns)} |")
 

@@ -18,12 +18,13 @@ from delune.models.segments import (
     OPEN,
     OPEN_LEFT,
     REVERSED,
+    TO_CLIP,
     Segments,
 )
 from delune.ragged import Ragged, row
 from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET
 
-PAIR_FEATURES, READ_FEATURES, ALLELE_FEATURES = 14, 14, 30
+PAIR_FEATURES, READ_FEATURES, ALLELE_FEATURES = 16, 15, 30
 # The columns of the `sides` input. They are zero in the rows that only pad a batch.
 ON_FORWARD, ON_REVERSE, HAPLOTYPE_LEAN = range(3)
 EXCESS_COST = 0  # The column of `pairs` with a read's cost beyond that of its best allele, in units of 20.
@@ -99,6 +100,7 @@ def _fill(
             reads[site, read, 9] = _log(outcomes[read, best, 1])
             reads[site, read, 10] = _log(outcomes[read, best, 2])
             reads[site, read, 11] = 2 * _log(facts[segment, NEARBY])
+            reads[site, read, 14] = 800 / (400 + facts[segment, TO_CLIP])
             if run_base in (0, 3):  # A pore reads a run of T worse than the run of A on the other strand.
                 reads[site, read, 12 + ((run_base == 3) ^ facts[segment, REVERSED])] = 1
             sides[site, read, facts[segment, REVERSED]] = 1
@@ -179,6 +181,8 @@ def _describe_pairs(
             pairs[site, read, allele, 10 + inserted - deleted] = 1
         pairs[site, read, allele, 12] = inserted != deleted and (inserted - deleted) % period == 0
         pairs[site, read, allele, 13] = outcomes[read, allele, 0] == 0
+        pairs[site, read, allele, 14] = min(max(inserted - deleted, 0), 6) / 2
+        pairs[site, read, allele, 15] = min(max(deleted - inserted, 0), 6) / 2
     return best
 
 

@@ -14,16 +14,17 @@ from delune.reads.batch import DELETION, INSERTION, MATCH, SKIP, SOFT_CLIP, Read
 FLANK = 8
 # The columns of `Segments.facts`. CORE_START and CORE_END bound the locus itself within the segment.
 # GAP_RATE is the whole read's indels in 100,000 bases, and NEARBY its errors just outside the locus.
-# OPEN says on which side the read ends before the flank does.
-LOCUS, MOLECULE, REVERSED, MAPPING_QUALITY, GAP_RATE, NEARBY, OPEN, CORE_START, CORE_END = range(9)
+# OPEN says on which side the read ends before the flank does, and TO_CLIP how far off its nearest long clip is.
+LOCUS, MOLECULE, REVERSED, MAPPING_QUALITY, GAP_RATE, NEARBY, OPEN, CORE_START, CORE_END, TO_CLIP = range(10)
 _SURROUNDINGS = 64
+_LONG_CLIP, _FAR = 200, 100_000  # Adapters and barcodes are shorter.
 OPEN_LEFT, OPEN_RIGHT = 1, 2
 _MAX_CLIP = 40  # Aligners clip a short read that ends soon after an indel, so this much of a clip is evidence.
 _SLACK = 2 * MAX_INDEL  # A segment that is this much longer than its locus shows a structural variant, and is left out.
 
 
 class Segments(NamedTuple):
-    facts: np.ndarray  # int64 (segment, 9)
+    facts: np.ndarray  # int64 (segment, 10)
     bases: Ragged  # over the locus and its flanks
     qualities: np.ndarray  # laid out like `bases.values`
     spellings: Ragged  # the locus, with the read's plausible differences and none of its others
@@ -58,7 +59,7 @@ def cut_segments(reads: Reads, reference: np.ndarray, loci: Loci) -> Segments:
     # Room for the worst case. Pages that are never written cost nothing.
     room = np.append(0, np.cumsum(spans[:, 1] - spans[:, 0] + 2 * FLANK + _SLACK + 2 * _MAX_CLIP))
     rows, letters = (lasts - firsts).sum(), (room[lasts] - room[firsts]).sum()
-    facts = np.empty((rows, 9), np.int64)
+    facts = np.empty((rows, 10), np.int64)
     offsets, spelt_offsets = np.zeros(rows + 1, np.int64), np.zeros(rows + 1, np.int64)
     bases, qualities, spelt = np.empty(letters, np.uint8), np.empty(letters, np.uint8), np.empty(letters, np.uint8)
     read_bases, read_qualities, plausible = reads.bases.values, reads.qualities, loci.plausible
@@ -96,6 +97,9 @@ def cut_segments(reads: Reads, reference: np.ndarray, loci: Loci) -> Segments:
             facts[used, GAP_RATE], facts[used, OPEN] = gap_rate, is_open
             facts[used, NEARBY] = _nearby_mismatches(operations, around, read_bases, reference, plausible, start, end)
             facts[used, CORE_START], facts[used, CORE_END] = core_start - first, core_end - first
+            before = start - read_start if reads.clips[read, 0] >= _LONG_CLIP else _FAR
+            after = read_end - end if reads.clips[read, 1] >= _LONG_CLIP else _FAR
+            facts[used, TO_CLIP] = max(0, min(before, after))
             used += 1
     return Segments(
         facts[:used],
@@ -146,12 +150,15 @@ def _nearby_mismatches(
 
 @kernel
 def _offsets(operations: np.ndarray, cursor: _Cursor, marks: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
-    """How far the read has come on reaching each of four rising positions; all -1 if it skips any of their span."""
+    """How far the read has come on reaching each of four rising positions; all -1 if it skips any of their span.
+
+    A deletion too long to be an allele is a skip: such a read says nothing about the small variants under it.
+    """
     at, last, position, offset = cursor
     first = second = third = fourth = offset
     while at <= last and position <= marks[3] and operations[at] & 7 != SOFT_CLIP:
         kind, length = operations[at] & 7, operations[at] >> 3
-        if kind == SKIP and position < marks[3]:
+        if (kind == SKIP or (kind == DELETION and length > MAX_INDEL)) and position < marks[3]:
             return -1, -1, -1, -1
         first += _passed(kind, length, marks[0] - position)
         second += _passed(kind, length, marks[1] - position)

@@ -33,7 +33,7 @@ class Architecture(NamedTuple):
 
 _COMPACT = {
     "pileup": Stage({"network": "compact_pileup"}, "compact_networks", pileup_examples, 256, 4e-3),
-    "full_alignment": Stage({"network": "read_likelihood"}, "compact_networks", likelihood_examples, 64, 4e-3),
+    "full_alignment": Stage({"network": "read_likelihood"}, "compact_networks", likelihood_examples, 128, 4e-3),
 }
 _CLAIR3 = {
     "pileup": Stage({"network": "clair3_pileup"}, "clair3_networks", clair3_pileup_examples, 32, 4e-3),

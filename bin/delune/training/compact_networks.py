@@ -61,8 +61,8 @@ class _Genotypes(layers.Layer):
 
     def __init__(self) -> None:
         super().__init__()
-        self.of_pair, self.of_alleles, self.of_site = (layers.Dense(48, use_bias=bias) for bias in (True, False, False))
-        self.allele_hidden = layers.Dense(48, activation="relu")
+        self.of_pair, self.of_alleles, self.of_site = (layers.Dense(64, use_bias=bias) for bias in (True, False, False))
+        self.allele_hidden = layers.Dense(64, activation="relu")
         self.hidden = layers.Dense(32, activation="relu")
         self.correction = layers.Dense(1, use_bias=False, kernel_initializer="zeros")
 
@@ -110,7 +110,7 @@ class _Genotypes(layers.Layer):
             + ops.expand_dims(self.of_alleles(as_second), 1)
             + ops.expand_dims(self.of_site(site), 1)
         )
-        logits = ops.squeeze(self.correction(self.hidden(ops.relu(joint))), 3) - 6 * ops.log(1 + shortfall[..., 0] / 6)
+        logits = ops.squeeze(self.correction(self.hidden(ops.relu(joint))), 3) - 9 * ops.log(1 + shortfall[..., 0] / 9)
         odds = ops.exp(logits - ops.max(logits, (1, 2), keepdims=True))
         return odds / ops.sum(odds, (1, 2), keepdims=True)
 

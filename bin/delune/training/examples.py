@@ -28,6 +28,7 @@ from delune.variants.spelling import Edit
 
 _PILEUP_NEGATIVES = 4  # for each variant, at most; the rest are stood in for by weight
 _NEAR = 6  # An indel this close to a locus might be spelt inside it.
+_PLAINLY_NOT = 0.35
 _REACH = 50  # A locus this close to a variant is offered as its spelling.
 
 
@@ -68,9 +69,13 @@ def likelihood_examples(view: View, model: Model, rng: np.random.Generator) -> I
     unphased = rng.random() < 0.1 or view.recipe.skip_phasing
     problem = read_likelihood.pose(first.evidence, Haplotags.none() if unphased else phase(first.snps).haplotags)
     pairs = true_alleles(problem, view.variants)
-    usable = view.confident(*problem.spans.T) & (pairs[:, 0] >= 0)
+    confident = view.confident(*problem.spans.T)
     for loci, inputs, support in read_likelihood.batches(problem):
-        kept = usable[loci]
+        # Where the reads are plainly not the reference's, and no offered allele is the true one, every call is wrong.
+        # A random label teaches the doubt that such a locus deserves.
+        unspelt = (pairs[loci, 0] < 0) & (support[:, 0] < _PLAINLY_NOT * support.sum(axis=1))
+        pairs[loci[unspelt]] = rng.integers([0, 1], support.shape[1], (unspelt.sum(), 2))
+        kept = confident[loci] & (pairs[loci, 0] >= 0)
         one, other = pairs[loci[kept]].T
         labels, sites = np.zeros((len(one), support.shape[1], support.shape[1])), np.arange(len(one))
         labels[sites, one, other] = labels[sites, other, one] = 1  # The phase is not known, so either order is right.

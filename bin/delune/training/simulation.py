@@ -74,6 +74,10 @@ def simulate(folder: Path, reference: str, profile: ErrorProfile, platform: str,
     haplotypes = [[edit for variant in variants for edit in variant.haplotypes[side]] for side in (0, 1)]
     reads = list(simulate_reads(reference, haplotypes, profile, depth, rng, run))
     reads += _mismapped_reads(reference, run, depth, rng)
+    if rng.random() < 0.15:  # A few reads are another sample's, by contamination or by a misread barcode.
+        foreign = [edit for variant in random_variants(reference, rng)[::3] for edit in variant.haplotypes[0]]
+        template = template_of(reference, foreign, random_biases(len(reference), run, rng), run)
+        reads += reads_of("c", template, run, depth * rng.uniform(0.005, 0.05), rng)
     if rng.random() < (0.3 if run.amplicon else 0.03):  # Some libraries are read on one strand only.
         reads = [read for read in reads if not read.reverse]
     return mapped_sample(folder, reference, reads, platform, variants, [(0, len(reference))])
