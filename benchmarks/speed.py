@@ -124,18 +124,21 @@ class Bench:
         """A random genome that nothing was tuned on and that does not repeat, at 30x and a quarter of the length."""
         import made_samples as made  # It needs the libraries for training.
 
-        def genome(sample: made.Made, _: Path) -> None:
-            for number in range(max(1, round(self.megabases / 2))):
+        contigs = max(1, round(self.megabases / 2))
+        folder = self.work / f"simulated_{self.reads}_{contigs}"
+
+        def genome(sample: made.Made) -> None:
+            for number in range(contigs):
                 bases = made.random_bases(500_000, sample.rng)
                 edits = made.random_edits(bases, 0.0013, sample.rng)
                 sample.add(f"chr{number + 1}", bases, made.genotyped(edits, 0.6, sample.rng), 30)
 
         if self.reads in made.PLATFORMS:
-            folder = made.prepared(self.work / f"simulated_{self.megabases:g}", self.data, self.reads, 7, genome)
+            made.prepare(folder, self.data, self.reads, 7, genome)
             pysam.view("-b", "-o", str(folder / "usual.bam"), str(folder / "reads.bam"), catch_stdout=False)
             (folder / "usual.bam").replace(folder / "reads.bam")  # at the compression level of real files
             pysam.index(str(folder / "reads.bam"))
-            yield {"Mb": f"{max(1, round(self.megabases / 2)) / 2:g}"} | self._beside_samtools(folder)
+            yield {"Mb": f"{contigs / 2:g}"} | self._beside_samtools(folder)
 
     def peers(self) -> Rows:
         """On a quarter of the length, and once: they are slow."""
@@ -191,7 +194,7 @@ class Bench:
         }
 
     def inputs(self) -> Rows:
-        """A CRAM, 5,000 regions of 150 bases, and a list of one SNP in every 2,000 bases."""
+        """A CRAM, 5,000 regions of 150 bases, and one listed SNP in 2,000 bases. Near targets share their windows."""
         folder = self._laid()
         bases = pysam.FastaFile(str(folder / "ref.fa")).fetch("laid")
         with tempfile.TemporaryDirectory(dir=self.work) as name:
