@@ -124,10 +124,10 @@ def table(data: Path, work: Path, names: Sequence[str]) -> None:
 def switches(data: Path, work: Path, _: Sequence[str]) -> None:
     small = [*inputs(data, work, ["ont"]), *flags(simulated_bases=1_000_000, planted_bases=400_000, epochs=6)]
     pools = [tests(data, SCORED["ont"], work, depth) for depth in (None, 20, 10, 6)]
-    row("off", "seed", *(f"{at} {kind}" for at in ("full", "20x", "10x", "6x") for kind in KINDS), "first stage alone")
+    row("off", "seed", *(f"{at} {kind}" for at in ("full", "20x", "10x", "6x") for kind in KINDS), "first SNP", "first Indel")
     off = {"nothing": [], "unification": ["--skip_unification"], "phasing": ["--skip_phasing"]}
-    for switch, options in (off | {"coverages": flags(subsamples=0)}).items():
-        for seed in SEEDS:
+    for seed in SEEDS:
+        for switch, options in (off | {"coverages": flags(subsamples=0)}).items():
             model = train(work / f"without_{switch}_{seed}", *small, *options, *flags(seed=seed))
             first = scored([test for pool in pools for test in pool], work, model, pileup_only=True)
             row(switch, seed, *(cell for pool in pools for cell in cells(scored(pool, work, model))), *cells(first))

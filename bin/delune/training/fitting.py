@@ -43,18 +43,20 @@ def fit_stage(plan_folder: Path, stage: str, examples: Sequence[Path], checkpoin
     log.info("Fitting the %s network to %s examples.", stage, f"{counts[TRAINING]:,}")
     fitter = Fitter(network, plan, stage, shards, counts[TRAINING])
     weights, curve = fitter.fit(checkpoints / f"{stage}.pickle")
-    network = build(plan, stage)
-    network.set_weights(weights)
-    for layer in network.layers:
-        if isinstance(
-            layer, keras.layers.Bidirectional
-        ):  # Beside a GPU, Keras would trace an operator that ONNX lacks.
-            layer.forward_layer.use_cudnn = layer.backward_layer.use_cudnn = False
-    export_onnx(network, output / f"{stage}.onnx")
+    _export(build(plan, stage), weights, output / f"{stage}.onnx")
     np.savez_compressed(output / f"{stage}.weights.npz", *weights)
     record = {"parameters": network.count_params(), "examples": counts, "batch_size": fitter.batch}
     record |= {"learning_rate": fitter.rate, "epochs": curve}
     (output / f"{stage}.curve.json").write_text(json.dumps(record))
+
+
+def _export(network: keras.Model, weights: list[np.ndarray], path: Path) -> None:
+    network.set_weights(weights)
+    for layer in network.layers:
+        # Beside a GPU, Keras would trace an operator that ONNX lacks.
+        if isinstance(layer, keras.layers.Bidirectional):
+            layer.forward_layer.use_cudnn = layer.backward_layer.use_cudnn = False
+    export_onnx(network, path)
 
 
 def _counts(plan: TrainingPlan, stage: str, examples: Sequence[Path]) -> dict[str, int]:
