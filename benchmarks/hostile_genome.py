@@ -79,15 +79,18 @@ def _paralogues(made: Made, bases: str, variants: list[TrueVariant]) -> None:
 
 
 def _structural_variants(made: Made, bases: str, variants: list[TrueVariant]) -> None:
-    """Heterozygous ones. An insertion is new sequence, a copy of another place, or a tandem duplication."""
+    """Heterozygous ones. An insertion is new sequence, a copy of another place, a tandem duplication, or too long to
+    span and led by a repeat of what follows it, through which alignments overrun."""
     rng, changes = made.rng, []
     for number, start in enumerate(range(8000, len(bases) - 12_000, 8000)):
         size, side = int(np.exp(rng.uniform(np.log(300), np.log(4000)))), int(rng.integers(2))
         name = ("deletion", "insertion", "inversion")[number % 3]
         end = start if name == "insertion" else start + size
         variants = [v for v in variants if not any(v.start <= at <= v.end for at in (start, end))]
-        if name == "insertion":
-            source = (0, int(rng.integers(len(bases) - size)), start - size)[number // 3 % 3]
+        if name == "insertion" and number // 3 % 4 == 3:
+            new = diverged(bases[start : start + _EDGE], 0.08, rng) + random_bases(20_000, rng)
+        elif name == "insertion":
+            source = (0, int(rng.integers(len(bases) - size)), start - size)[number // 3 % 4]
             new = diverged(bases[source : source + size], 0.02, rng) if source else random_bases(size, rng)
             if source:
                 _mark(made, "structural", source, source + size, name)

@@ -120,6 +120,16 @@ def test_breakpoint_is_only_beside_the_clip(tmp_path, end, verdict):
     assert filters(suspects_of(tmp_path, SHORT, reads), variants) == {verdict}
 
 
+@pytest.mark.parametrize(
+    ("spacing", "others_end", "verdict"), [(12, None, "Breakpoint"), (60, None, "PASS"), (12, 1000, "PASS")]
+)
+def test_reads_that_overrun_a_breakpoint_through_a_repeat(tmp_path, spacing, others_end, verdict):
+    variants = snps(SHORT, range(700, 950, spacing))
+    reads = stack(SHORT, [], 2, end=others_end, clips=(0, 5000))
+    reads += stack(SHORT, variants, 2, end=1000, clips=(0, 5000), name="a")
+    assert filters(suspects_of(tmp_path, SHORT, reads), variants) == {verdict}
+
+
 @pytest.mark.parametrize(("length", "verdict"), [(2, "Breakpoint"), (20, "PASS")])
 def test_a_long_indel_explains_the_clips_beside_it(tmp_path, length, verdict):
     variants = [insertion(SHORT, 700, random_bases(length, 5))]
@@ -214,7 +224,7 @@ def test_stops_match_counting_read_by_read(tmp_path, seed):
     alleles = np.ascontiguousarray(top_alleles(count_reads(batches, bases), positions)[:, 0])
     stops, naive = np.zeros((2, len(positions), 2, 2, 2), np.int64)
     for batch in batches:
-        count_stops(batch, positions, alleles, stops)
+        count_stops(batch, np.full(batch.clips.shape, NEAR, np.int16), positions, alleles, stops)
     for read in reads:
         walk = steps(read)
         start, end = read[POSITION] - 1, max(position + 1 for kind, position, _ in walk if kind in "MDN")

@@ -7,7 +7,7 @@ import numpy as np
 from delune.genome.regions import intervals_of, union
 from delune.genome.sequence import BASE_INDEX
 from delune.reads.counts import Counts, depths
-from delune.safeguards.read_ends import NEAR, points_near
+from delune.safeguards.read_ends import NEAR, clusters, points_near
 
 _STEP = 50  # Depth is sampled.
 _MIN_SURROUNDINGS, _MIN_USUAL_DEPTH = 20_000, 10
@@ -121,9 +121,3 @@ def _clipped_at_edges(clips: list[np.ndarray], span: np.ndarray, reach: int) -> 
     """The most alignments that are clipped together within `reach` of each edge, on their outer side."""
     near = (points[np.abs(points - edge) <= reach] for points, edge in zip(clips, span))
     return [points_near(points, points, NEAR).max(initial=0) for points in near]
-
-
-def clusters(positions: np.ndarray, gap: int, least: int) -> np.ndarray:
-    """(n, 2): the first and last index of each run of at least `least` sorted positions, `gap` apart at most."""
-    runs = intervals_of(np.diff(positions) <= gap)
-    return runs[runs[:, 1] - runs[:, 0] + 1 >= least]

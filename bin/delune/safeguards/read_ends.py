@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from delune.genome.regions import intervals_of, union
 from delune.genome.sequence import BASE_LETTER
 from delune.kernel import kernel
 from delune.reads.batch import DELETION, INSERTION, MATCH, Reads, read_length, reference_length
 from delune.reads.counts import FORWARD, LENGTH, REVERSE, SEQUENCE
 
-NEAR = 30  # An aligner overruns a breakpoint by less than this, and a primer is no longer.
+NEAR = 30  # An aligner overruns a breakpoint in plain sequence by less than this, and a primer is no longer.
+_LONG_CLIP, _OVERRUN = 200, 500  # Where both sides hold a repeat, such as an Alu, it overruns by the whole of that.
+_MIN_OVERRUN_SNPS, _OVERRUN_GAP, _OVERRUN_SPACING = 4, 100, 30
 _MIN_CLIP = 5
 _MIN_CLIPPED_READS = 3
 _MAX_RUNNING_ON = 0.1  # of the reads with the allele
@@ -20,14 +23,28 @@ def clip_points(reads: Reads) -> tuple[np.ndarray, np.ndarray]:
     return reads.starts[reads.clips[:, 0] >= _MIN_CLIP], reads.ends[reads.clips[:, 1] >= _MIN_CLIP]
 
 
+def overrun_reach(reads: Reads) -> np.ndarray:
+    """(read, left or right): how far the end of each alignment may have overrun a breakpoint through a repeat."""
+    return np.where(reads.clips >= _LONG_CLIP, _OVERRUN, 0).astype(np.int16)
+
+
+def clusters(positions: np.ndarray, gap: int, least: int) -> np.ndarray:
+    """(n, 2): the first and last index of each run of at least `least` sorted positions, `gap` apart at most."""
+    runs = intervals_of(np.diff(positions) <= gap)
+    return runs[runs[:, 1] - runs[:, 0] + 1 >= least]
+
+
 def points_near(points: np.ndarray, positions: np.ndarray, reach: int) -> np.ndarray:
     """How many of the sorted `points` lie within `reach` of each position."""
     return np.searchsorted(points, positions + reach, "right") - np.searchsorted(points, positions - reach)
 
 
 @kernel
-def count_stops(reads: Reads, positions: np.ndarray, alleles: np.ndarray, stops: np.ndarray) -> None:
-    """Add to `stops` (site, left or right, strand, has the allele) the reads that stop within NEAR of a site."""
+def count_stops(reads: Reads, reach: np.ndarray, positions: np.ndarray, alleles: np.ndarray, stops: np.ndarray) -> None:
+    """Add to `stops` (site, left or right, strand, has the allele) the reads that stop close to a site.
+
+    `reach` is (read, left or right): how close that is.
+    """
     starts, ends, begins, strands = reads.starts, reads.ends, reads.begins, reads.reverse
     (operations, bounds), (bases, offsets) = reads.cigars, reads.bases
     first = 0
@@ -41,7 +58,7 @@ def count_stops(reads: Reads, positions: np.ndarray, alleles: np.ndarray, stops:
             position, length = positions[site], alleles[site, LENGTH]
             if position >= end:
                 break
-            left, right = position < start + NEAR, position >= end - NEAR
+            left, right = position < start + reach[read, 0], position >= end - reach[read, 1]
             if (left or right) and position >= begins[read]:
                 at = _find_allele(operations[bounds[read] : bounds[read + 1]], position - start, length)
                 shown = at >= 0 and (length != 0 or bases[offsets[read] + at] == BASE_LETTER[alleles[site, SEQUENCE]])
@@ -80,3 +97,18 @@ def at_breakpoints(
         & (others - stopping[:, :, 0] >= np.maximum(_MIN_CONTRAST, others / 2))
         & (np.abs(alleles[:, LENGTH, None]) < _LONG_INDEL)
     ).any(axis=1)
+
+
+def overruns(positions: np.ndarray, alleles: np.ndarray, depth: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    """The spans of dense SNPs that only reads about to be clipped show, while another read runs on without them.
+
+    `tails` are the stops within `overrun_reach`.
+    """
+    carriers, clipped, spans = (alleles[:, FORWARD] + alleles[:, REVERSE])[:, None], tails.sum(axis=2), []
+    alone = (carriers - clipped[:, :, 1] <= _MAX_RUNNING_ON * carriers) & (carriers >= 2)
+    alone &= (depth[:, None] - carriers > 2 * clipped[:, :, 0]) & (alleles[:, LENGTH, None] == 0)
+    for snps in (positions[side] for side in alone.T):
+        runs = clusters(snps, _OVERRUN_GAP, _MIN_OVERRUN_SNPS)
+        dense = np.diff(snps[runs]) <= _OVERRUN_SPACING * np.diff(runs)
+        spans.append(snps[runs[dense[:, 0]]] + np.array([0, 1]))
+    return union(np.concatenate(spans))

@@ -15,7 +15,6 @@ from delune.reads.sampling import sample_rows
 from delune.reads.snps import SnpReads, snp_reads
 from delune.safeguards.coverage import (
     Coverage,
-    clusters,
     even_coverage,
     high_depth,
     surplus_alleles,
@@ -23,7 +22,15 @@ from delune.safeguards.coverage import (
 )
 from delune.safeguards.linkage import link
 from delune.safeguards.mapping_quality import doubtfully_mapped, low_mapping_quality
-from delune.safeguards.read_ends import at_breakpoints, clip_points, count_stops
+from delune.safeguards.read_ends import (
+    NEAR,
+    at_breakpoints,
+    clip_points,
+    clusters,
+    count_stops,
+    overrun_reach,
+    overruns,
+)
 from delune.safeguards.strands import one_strand_chances, strand_biased
 from delune.variants.sites import Site, called_genotype, spans_of
 from delune.variants.spelling import edits_between
@@ -41,6 +48,7 @@ class _Seen(NamedTuple):
     """What one pass over the reads gathers."""
 
     stops: np.ndarray
+    tails: np.ndarray
     clips: list[np.ndarray]  # sorted, for each side
     dropped: np.ndarray
     kept: np.ndarray
@@ -70,13 +78,19 @@ def find_suspects(pileup: Pileup, haploid: np.ndarray) -> dict[str, np.ndarray]:
     suspects = {
         "LowMQ": low_mapping_quality(counts, seen.dropped, seen.kept),
         "ExtraHaplotype": extra,
-        "Breakpoint": _single(positions[at_breakpoints(positions, alleles, depth.sum(axis=1), seen.stops, seen.clips)]),
+        "Breakpoint": _breakpoints(seen, positions, alleles, depth.sum(axis=1)),
         "StrandBias": _single(positions[strand_biased(counts, positions, alleles, running_on)]),
     }
     if coverage is not None:
         deep = _single(positions[is_snp & surplus_alleles(coverage, *reads.T)])
         suspects["HighDepth"] = union(np.concatenate([deep, high_depth(coverage, seen.clips, extra)]))
     return {reason: spans.clip(0, len(counts.reference)) for reason, spans in suspects.items() if len(spans)}
+
+
+def _breakpoints(seen: _Seen, positions: np.ndarray, alleles: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    stretches = overruns(positions, alleles, depth, seen.tails)
+    alone = at_breakpoints(positions, alleles, depth, seen.stops, seen.clips) & ~holding(stretches, positions)
+    return np.sort(np.concatenate([stretches, _single(positions[alone])]), axis=0)
 
 
 def _extra_haplotypes(
@@ -105,7 +119,7 @@ def still_suspect(suspects: dict[str, np.ndarray], variants: Sequence[Site]) -> 
         for edit in edits_between(site.alleles[0], site.alleles[allele], site.start)
     ]
     return {
-        reason: spans[np.isin(spans[:, 0], called)] if reason in _OF_ONE_ALLELE else spans
+        reason: spans[np.isin(spans[:, 0], called) | (np.diff(spans)[:, 0] > 1)] if reason in _OF_ONE_ALLELE else spans
         for reason, spans in suspects.items()
     }
 
@@ -118,14 +132,16 @@ def _look(pileup: Pileup, alleles: np.ndarray, split: np.ndarray) -> _Seen:
     positions = pileup.candidates[split]
     letters = (BASES[base] for base in alleles[split, SEQUENCE].tolist())
     snps = list(zip(positions.tolist(), decode(pileup.counts.reference[positions]), letters))
-    stops, found, rows = np.zeros((len(alleles), 2, 2, 2), np.int64), [], np.empty((4, 0), np.int64)
+    (stops, tails), found, rows = np.zeros((2, len(alleles), 2, 2, 2), np.int64), [], np.empty((4, 0), np.int64)
     alignments = bases = 0
     for reads in pileup.batches:
-        count_stops(reads, pileup.candidates, alleles, stops)
+        count_stops(reads, np.full(reads.clips.shape, NEAR, np.int16), pileup.candidates, alleles, stops)
+        if (reach := overrun_reach(reads)).any():
+            count_stops(reads, reach, pileup.candidates, alleles, tails)
         found.append((*clip_points(reads), *doubtfully_mapped(reads)))
         rows = np.hstack([rows, snp_reads([reads], snps)[1:]])
         rows = rows[:, sample_rows(rows[0], rows[1], rows[2])[0]]
         alignments, bases = alignments + len(reads.starts), bases + int((reads.ends - reads.starts).sum())
     left, right, dropped, kept = map(np.concatenate, zip(*found))
     clips = [np.sort(left), np.sort(right)]
-    return _Seen(stops, clips, dropped, kept, SnpReads(positions, *rows), bases / max(1, alignments))
+    return _Seen(stops, tails, clips, dropped, kept, SnpReads(positions, *rows), bases / max(1, alignments))
