@@ -56,7 +56,7 @@ def mendelian(vcf: Path) -> dict[str, object]:
     counts: Counter[tuple[str, bool]] = Counter()
     for record in pysam.VariantFile(str(vcf)):
         father, mother, child = calls = [record.samples[person]["GT"] for person in SEXES]
-        counts["child", False] += any(child)
+        counts["variant", False] += any(map(any, calls))
         if any(None in own for own in calls) or not any(map(any, calls)):
             counts["no-call", False] += any(map(any, calls))
             continue
@@ -65,7 +65,7 @@ def mendelian(vcf: Path) -> dict[str, object]:
         lengths = {len((record.alleles or ())[allele]) for own in calls for allele in (0, *own)}
         counts["SNP" if len(lengths) == 1 else "indel", wrong] += 1
         counts["GQ 20", wrong] += all((record.samples[person].get("GQ") or 0) >= _SURE for person in SEXES)
-    row: dict[str, object] = {"child's variants": counts["child", False], "with a no-call": counts["no-call", False]}
+    row: dict[str, object] = {"sites": counts["variant", False], "with a no-call": counts["no-call", False]}
     for kind in ("SNP", "indel", "GQ 20"):
         total = counts[kind, True] + counts[kind, False]
         row[kind] = f"{counts[kind, True]} of {total} ({counts[kind, True] / total:.2%})"

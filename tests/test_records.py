@@ -104,3 +104,15 @@ def test_a_sure_snp_stays_sure_on_the_anchor_of_a_doubtful_indel():
     (record,) = split_site(site, REFERENCE)
     line = record_line("c", 0, record).split()
     assert (*line[3:6], line[9][:14]) == ("AT", "G,GT", "30.0", "0/1:3:30:15,9,")
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "scaled"),
+    [
+        ([1e-4, 1, 1e-5], "70,0,50,70,50,70"),
+        ([0.2, 0.8, 8e-6], "12,0,50,12,50,50"),
+        ([1, 0.01, 1e-5], "0,20,50,20,50,50"),
+    ],
+)
+def test_a_gvcf_record_has_the_prior_taken_out_of_a_sure_variant(probabilities, scaled):
+    assert record_line("c", 0, Site(0, ["A", "C"], probabilities, 9, [4, 5]), gvcf=True).endswith(f":{scaled}\n")

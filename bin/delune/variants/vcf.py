@@ -24,6 +24,7 @@ _GVCF_DEFINITIONS = """\
 ##ALT=<ID=NON_REF,Description="Any allele that is not listed">
 ##INFO=<ID=END,Number=1,Type=Integer,Description="Last position of the reference block">
 ##FORMAT=<ID=MIN_DP,Number=1,Type=Integer,Description="Least DP in the reference block">"""
+_VARIANT_PRIOR = 30  # Phred-scaled: one base in a thousand
 _TRUSTED = {"LowQual", "RefCall"}  # Any other FILTER puts the probabilities themselves in doubt.
 
 
@@ -64,6 +65,9 @@ def record_line(
     first, second = genotypes(len(alleles))[probabilities.index(most)]
     scaled = [round(10 * log10(most / (each if each > MIN_PROBABILITY else MIN_PROBABILITY))) for each in probabilities]
     if gvcf:
+        # A joint caller applies a prior of its own, and would drop sure variants that one sample has. So ours is taken
+        # out, but only as far as leaves a doubtful call doubtful.
+        scaled[0] += min(scaled[0], _VARIANT_PRIOR)
         scaled += [max([scaled[index] for index in indices]) for indices in _like_unlisted(len(alleles))]
         alleles, support = [*alleles, "<NON_REF>"], [*support, 0]
         if filters and not _TRUSTED.issuperset(filters):  # Joint callers read PL, and ignore FILTER.
