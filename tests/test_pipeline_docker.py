@@ -182,7 +182,8 @@ def staged_as_on_batch(folder, bam, ref, chunks):
     assert run.records("x") == command_records(folder, "--sample", "x", bam=bam, ref=ref)
     assert len(run.named("PILEUP")) == chunks
     lines = [line for task in run.tasks for line in Path(task["workdir"], ".command.run").read_text().splitlines()]
-    return [Path(shlex.split(line)[-2]) for line in lines if "cp -fRL /" in line]
+    copied = [Path(shlex.split(line)[-2]) for line in lines if "cp -fRL /" in line]
+    return [path for path in copied if path != cache_folder()]  # It is not lent to tasks in the cloud.
 
 
 def test_staging_as_on_batch_gives_the_same_records(tmp_path):

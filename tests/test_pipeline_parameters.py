@@ -76,6 +76,22 @@ def test_a_wrong_parameter_is_an_early_error(tmp_path, arguments, env, message):
     assert run.console.count(message) == 1, run.console
 
 
+@needs_nextflow
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--sites", "results/x/x.vcf.gz"], "x.vcf.gz: an output would replace this input"),
+        (["--workflow", "train"], "model: a model is already here"),
+    ],
+)
+def test_an_earlier_runs_results_are_not_lost(tmp_path, arguments, message):
+    for name in ("x", "model"):
+        (tmp_path / "results" / name).mkdir(parents=True)
+    (tmp_path / "results/x/x.vcf.gz").touch()
+    run = pipeline(tmp_path, "--bam", BAM, "--ref", REF, *arguments)
+    assert run.status == 1 and not run.tasks and message in run.console
+
+
 PROBE = """
 process PROBE {
     label 'LABEL'

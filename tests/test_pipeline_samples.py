@@ -59,6 +59,13 @@ def test_each_row_gets_its_own_settings_and_bad_samples_cost_only_themselves(tmp
     versions = json.loads((tmp_path / "results/pipeline_info/versions.json").read_text())
     assert {sample["sample"]: sample["model"]["name"] for sample in versions["samples"]}["own"] == "hifi"
 
+    (sheet.parent / "damaged.bam").write_bytes(BAM.read_bytes())
+    sheet.write_text(sheet.read_text(encoding="utf-8").replace("lost;absent.bam", ""), encoding="utf-8")
+    mended = pipeline(tmp_path, "--input", sheet, "--ref", REF, "--min_qual", "30", "-resume", env=STRICT)
+    assert mended.status == 0 and mended.published == {"007", "it_s__odd", "own", "torn"}
+    assert {task["tag"]: task["status"] for task in mended.named("CALL_SMALL")}["own"] == "CACHED"
+    assert not mended.named("PLAN")
+
 
 @needs_nextflow
 def test_a_sample_is_released_while_another_waits_and_then_fails(tmp_path, sheet):

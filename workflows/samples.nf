@@ -4,7 +4,7 @@ include { SAMPLESHEET } from '../modules/samplesheet'
 include { REFUSE } from '../modules/refuse'
 include { namesIn ; filesIn } from './parameters'
 include { faultOf ; inputFile ; inputFiles ; requiredFile ; readsIndex ; fastaIndexes } from './inputs'
-include { modelFiles ; truthNames ; inputNames ; parsed } from './inputs'
+include { modelFiles ; truthNames ; inputNames ; safeName ; parsed } from './inputs'
 
 // A row has the value of every parameter, with paths for files and `model_files`. A sheet's cells replace those values.
 workflow ROWS {
@@ -50,6 +50,7 @@ def pathIn(sheet, text) {
 
 // The sample with all its reads, and once more for each of --coverages. A request holds the first task's plain options.
 def samplesToCall(row) {
+    refuseReplacing(row)
     def request = row.subMap(['sample', 'chunk_size'] + namesIn('calling') - filesIn('calling')).findAll { _name, value -> value != null }
     if (row.model_files) {
         request.model = 'model/' + row.model_files[0].toAbsolutePath().normalize().parent.name
@@ -66,6 +67,18 @@ def samplesToCall(row) {
     return ([scored] + depths.collect { depth -> [coverage: depth] }).collect { more -> sample + [request: request + more] }
 }
 
+// An earlier run's output may be this one's input, which publishing would replace.
+def refuseReplacing(row) {
+    def outdir = file(row.outdir, glob: false).toAbsolutePath().normalize()
+    def suffixes = ['vcf.gz', 'g.vcf.gz', 'pileup.vcf.gz'] + (row.ploidy?.toString() == '1' ? ['mask.bed'] : []) + (row.haplotag ? ['haplotagged.bam', 'haplotagged.cram'] : [])
+    row.subMap(['bam'] + filesIn('calling') + truthNames()).values().findAll { path -> path }.each { path ->
+        def id = row.sample ? safeName(row.sample) : path.parent.name
+        if (suffixes.any { suffix -> path.toAbsolutePath().normalize() == outdir.resolve("${id}/${id}.${suffix}") }) {
+            error("${path.toUriString()}: an output would replace this input. Choose another --outdir.")
+        }
+    }
+}
+
 def sampleToTrainOn(row) {
     if (!row.ref) {
         error("The sample ${row.sample} has no reference. Give --ref, or fill in the column ref.")
@@ -75,6 +88,10 @@ def sampleToTrainOn(row) {
 }
 
 def trainingFiles(given) {
+    def result = file(given.outdir, glob: false).resolve('model').normalize()
+    if (result.exists() && (!workflow.resume || givenModelFiles(given).any { path -> path.parent.normalize() == result })) {
+        error("${result.toUriString()}: a model is already here. Move it, or choose another --outdir.")
+    }
     def genome = inputFile(given, 'genome')
     def model = [model: givenModelFiles(given), bundled: projectDir.resolve('models')]
     return [genome: genome, genome_indexes: fastaIndexes(genome), held_out: inputFile(given, 'held_out')] + model
