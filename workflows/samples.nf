@@ -19,14 +19,15 @@ workflow ROWS {
         def sheet = inputFile(given, 'input')
         def listed = SAMPLESHEET(sheet, given.workflow == 'train', code).map { json, messages ->
             messages.eachLine { line -> log.info(line) }
-            parsed(json).collect { cells -> base + located(cells, sheet) }
+            parsed(json).collect { cells -> base + located(cells, sheet) }.collect { row -> row + [fault: row.fault ?: conflictIn(row)] }
         }
         REFUSE(listed.flatMap { all -> all.findAll { row -> row.fault }.collect { row -> [row.sample, row.fault] } })
         // A model must not be trained on fewer samples than were listed.
         rows = listed.filter { all -> given.workflow == 'call' || !all.any { row -> row.fault } }.map { all -> all.findAll { row -> !row.fault } }
     }
     else {
-        rows = channel.value([base + [bam: requiredFile(given, 'bam'), ref: requiredFile(given, 'ref')]])
+        def only = base + [bam: requiredFile(given, 'bam'), ref: requiredFile(given, 'ref')]
+        rows = conflictIn(only) ? error(conflictIn(only)) : channel.value([only])
     }
 
     emit:
@@ -44,13 +45,27 @@ def located(cells, sheet) {
     return cells + paths + model + [fault: fault]
 }
 
+// What else keeps a row from being run, or null. An earlier run's output may be an input, which publishing would replace.
+def conflictIn(row) {
+    if (row.workflow == 'train') {
+        return row.ref ? null : 'it has no reference. Give --ref, or fill in the column ref.'
+    }
+    def outdir = file(row.outdir, glob: false).toAbsolutePath().normalize()
+    def suffixes = ['vcf.gz', 'g.vcf.gz', 'pileup.vcf.gz']
+    suffixes += (row.ploidy?.toString() == '1' ? ['mask.bed'] : []) + (row.haplotag ? ['haplotagged.bam', 'haplotagged.cram'] : [])
+    def replaced = row.subMap(['bam'] + filesIn('calling') + truthNames()).values().findAll { path -> path }.find { path ->
+        def id = row.sample ? safeName(row.sample) : path.parent?.name
+        suffixes.any { suffix -> path.toAbsolutePath().normalize() == outdir.resolve("${id}/${id}.${suffix}") }
+    }
+    return replaced ? "${replaced.toUriString()}: an output would replace this input. Choose another --outdir." : null
+}
+
 def pathIn(sheet, text) {
     return text ==~ '/.*|\\w+://.*' ? file(text, glob: false) : sheet.resolveSibling(text)
 }
 
 // The sample with all its reads, and once more for each of --coverages. A request holds the first task's plain options.
 def samplesToCall(row) {
-    refuseReplacing(row)
     def request = row.subMap(['sample', 'chunk_size'] + namesIn('calling') - filesIn('calling')).findAll { _name, value -> value != null }
     if (row.model_files) {
         request.model = 'model/' + row.model_files[0].toAbsolutePath().normalize().parent.name
@@ -67,22 +82,7 @@ def samplesToCall(row) {
     return ([scored] + depths.collect { depth -> [coverage: depth] }).collect { more -> sample + [request: request + more] }
 }
 
-// An earlier run's output may be this one's input, which publishing would replace.
-def refuseReplacing(row) {
-    def outdir = file(row.outdir, glob: false).toAbsolutePath().normalize()
-    def suffixes = ['vcf.gz', 'g.vcf.gz', 'pileup.vcf.gz'] + (row.ploidy?.toString() == '1' ? ['mask.bed'] : []) + (row.haplotag ? ['haplotagged.bam', 'haplotagged.cram'] : [])
-    row.subMap(['bam'] + filesIn('calling') + truthNames()).values().findAll { path -> path }.each { path ->
-        def id = row.sample ? safeName(row.sample) : path.parent.name
-        if (suffixes.any { suffix -> path.toAbsolutePath().normalize() == outdir.resolve("${id}/${id}.${suffix}") }) {
-            error("${path.toUriString()}: an output would replace this input. Choose another --outdir.")
-        }
-    }
-}
-
 def sampleToTrainOn(row) {
-    if (!row.ref) {
-        error("The sample ${row.sample} has no reference. Give --ref, or fill in the column ref.")
-    }
     def paths = ['bam', 'ref', 'truth', 'confident', 'regions'].collectEntries { name -> [name, row[name] ?: []] }
     return row.subMap(['sample', 'platform']) + paths + [index: readsIndex(row.bam), ref_indexes: fastaIndexes(row.ref)]
 }
