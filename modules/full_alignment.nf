@@ -2,6 +2,7 @@
 process FULL_ALIGNMENT {
     tag "${meta.name} ${meta.chunk}"
     label 'full_alignment'
+    ext wants_gpu: { meta?.large_networks }
 
     input:
     tuple val(meta), path(plan), path(evidence), path(phasing)

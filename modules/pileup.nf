@@ -2,6 +2,7 @@
 process PILEUP {
     tag "${meta.name} ${meta.chunk}"
     label 'pileup'
+    ext wants_gpu: { meta?.large_networks }
 
     input:
     tuple val(meta), path(plan), path(chunk), path(bam, stageAs: 'bam/*'), path(index, stageAs: 'bam/*'), path(fasta, stageAs: 'ref/*'), path(fasta_indexes, stageAs: 'ref/*')

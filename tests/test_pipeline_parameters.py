@@ -95,6 +95,7 @@ def test_an_earlier_runs_results_are_not_lost(tmp_path, arguments, message):
 PROBE = """
 process PROBE {
     label 'LABEL'
+    ext wants_gpu: { meta?.large_networks }
 
     input:
     val meta
@@ -161,10 +162,16 @@ def requests_of(tmp_path, label, arguments, large="false"):
 
 @needs_nextflow
 def test_the_batch_profile_holds_its_settings_under_the_strict_parser(tmp_path):
-    settings = configuration(tmp_path, "-profile", "awsbatch,singularity,test", **STRICT)
+    settings = configuration(tmp_path, "-profile", "awsbatch,singularity,test", NXF_PLUGINS_DEFAULT="false", **STRICT)
     assert settings["process.executor"] == "'awsbatch'"
     assert settings["aws.batch.maxSpotAttempts"] == "5"
     assert settings["singularity.enabled"] == "true"
+
+
+@needs_nextflow
+def test_no_profile_drops_a_labels_image_or_resources(tmp_path):
+    labelled = {name: value for name, value in configuration(tmp_path).items() if "withLabel" in name}
+    assert labelled and labelled.items() <= configuration(tmp_path, "-profile", "slurm,awsbatch,gpu,docker").items()
 
 
 @needs_nextflow
