@@ -67,8 +67,8 @@ def run_all(arguments: argparse.Namespace, bam: Path, ref: Path, folder: Path, *
     }
 
 
-def compare(folder: Path, first: str, second: str, ref: Path) -> tuple[int, list]:
-    theirs, ours = (read_calls(folder / name / "merge_output.vcf.gz") for name in (first, second))
+def compare(folder: Path, first: str, second: str, ref: Path, file: str = "merge_output") -> tuple[int, list]:
+    theirs, ours = (read_calls(folder / name / f"{file}.vcf.gz") for name in (first, second))
     return differing(theirs, ours, ref)
 
 
@@ -88,11 +88,13 @@ def agreement(arguments: argparse.Namespace, names: list[str]) -> Iterator[dict[
         )
         causes = [tracer.cause(call) for call in different]
         (folder / "differences.txt").write_text("".join(f"{each}\n" for each in zip(causes, different)))
+        first_calls, first_different = compare(folder, "clair3", "delune", ref, "pileup")
         yield {
             "set": name,
             "passing calls": calls,
             "same, %": 100 - 100 * len(different) / max(calls, 1),
             "the others": ", ".join(f"{count} {cause}" for cause, count in Counter(causes).most_common()),
+            "first stage, differing": f"{len(first_different)} of {first_calls}",
             "changed by --fast": len(compare(folder, "delune", "fast", ref)[1]),
         }
 

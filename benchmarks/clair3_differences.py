@@ -1,4 +1,4 @@
-"""Which passing calls differ between Clair3 and Delune, and why. The numbered causes are those of docs/clair3.md."""
+"""Which passing calls differ between Clair3 and Delune, and why. docs/clair3.md describes each cause."""
 
 import sys
 from collections import Counter
@@ -116,7 +116,7 @@ class Tracer:
     def cause(self, call: Call) -> str:
         """That of the first position in the record whose call differs."""
         causes = (self._cause_at((call.contig, at)) for at in range(call.start, call.end))
-        return next(filter(None, causes), "overlapping calls joined")
+        return next(filter(None, causes), "overlaps")
 
     def _cause_at(self, place: tuple[str, int]) -> str | None:
         (first, second), (variants, rows) = self._theirs, self._ours
@@ -126,20 +126,20 @@ class Tracer:
         if (theirs and theirs.outcome) == (ours and ours.outcome):
             return None
         if theirs is None:
-            return "B4 edge" if self._near_edge(*place) else "untraced"
+            return "edges" if self._near_edge(*place) else "untraced"
         if (place in second) != (place in rows):
-            return "B12 cut-offs"
+            return "cut-offs"
         if cause := _decoder_cause(theirs, ours):
             return cause
         if place not in rows:
             return "untraced"
         origin, site = rows[place]
         if site.alleles.depth != theirs.depth:
-            return "B1, B2 other reads"
+            return "other reads"
         retagged = self._with_their_phasing(place[0], origin, site)
         if (retagged and retagged.outcome) == theirs.outcome or _decoder_cause(theirs, retagged):
             return "phasing"
-        return "B6 rows" if len(site.molecules) == self.job.model.stages["full_alignment"]["rows"] else "untraced"
+        return "rows" if len(site.molecules) == self.job.model.stages["full_alignment"]["rows"] else "untraced"
 
     def _near_edge(self, contig: str, position: int) -> bool:
         reads = self.job.alignments.file.fetch(contig, max(0, position - 17), position + 19)
@@ -172,9 +172,9 @@ def _call(contig: str, origin: int, site: Site) -> Call:
 def _decoder_cause(theirs: Call, ours: Call | None) -> str | None:
     """Where both scored the same outcome, and only spelt it with other alleles."""
     if ours and any(len(allele) - len(ours.alleles[0]) == 50 for allele in ours.alleles):
-        return "B10 insertion of 50"
+        return "insertion of 50"
     if ours is None or abs(ours.quality - theirs.quality) > 0.05:
         return None
     if list(map(len, theirs.alleles[1:])) == [1, len(theirs.alleles[0])] and theirs.support[1] == 0:
-        return "B11 unseen base"
-    return "B5 tie" if sorted(ours.support) == sorted(theirs.support) else None
+        return "unseen base"
+    return "ties" if sorted(ours.support) == sorted(theirs.support) else None

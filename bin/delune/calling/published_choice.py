@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _HIFI = {"Revio": "hifi_revio", "Sequel II": "hifi_sequel2"}
 # For ONT reads whose basecaller is unknown. A hac model bears more noise than a sup model does.
 _R9, _R10 = "r941_prom_sup_g5014", "r1041_e82_400bps_hac_v520"
-_R10_GAP_RATE = 0.015
+_R10_GAP_RATE = 0.025
 
 
 def choose_published(sequencing: Sequencing, platform: str, published: dict[str, Published]) -> tuple[Published, str]:
