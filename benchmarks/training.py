@@ -31,12 +31,12 @@ LEARNT: dict[str, dict[str, tuple[str, int, int] | None]] = {
     },
 }
 BRIEFLY = {"simulated_bases": 2_600_000, "planted_bases": 1_000_000, "epochs": 4}
+SMALL = {"simulated_bases": 1_000_000, "planted_bases": 400_000, "epochs": 6}
 SETTINGS: dict[str, dict[str, Any]] = {
     "clair3": BRIEFLY | {"full_alignment_epochs": 1, "precision": "bfloat16"},
     "clair": BRIEFLY,
-    "compact": {},
+    "compact": SMALL,
 }
-ADAPTING = {"simulated_bases": 1_000_000, "planted_bases": 600_000, "epochs": 6}
 SHARES = (0, 0.1, 0.3, 0.6, 1)
 DRAWS = 4  # subsamples at a lower depth, pooled
 SEEDS = (1, 2)
@@ -122,7 +122,7 @@ def table(data: Path, work: Path, names: Sequence[str]) -> None:
 
 
 def switches(data: Path, work: Path, _: Sequence[str]) -> None:
-    small = [*inputs(data, work, ["ont"]), *flags(simulated_bases=1_000_000, planted_bases=400_000, epochs=6)]
+    small = [*inputs(data, work, ["ont"]), *flags(**SMALL)]
     pools = [tests(data, SCORED["ont"], work, depth) for depth in (None, 20, 10, 6)]
     row("off", "seed", *(f"{at} {kind}" for at in ("full", "20x", "10x", "6x") for kind in KINDS), "first SNP", "first Indel")
     off = {"nothing": [], "unification": ["--skip_unification"], "phasing": ["--skip_phasing"]}
@@ -138,7 +138,7 @@ def adaptation(data: Path, work: Path, _: Sequence[str]) -> None:
     for learnt, elsewhere in zip(FOLDS["ont_r9"]["B"], FOLDS["ont_r9"]["A"]):
         source, regions = data / learnt.name, write_table(work / "adapted.bed", [learnt[2:]])
         reads = flags(bam=source / "reads.bam", ref=source / "ref.fa.gz", regions=regions, platform="ont")
-        adapted = train(work / f"adapted_{learnt.name}", *reads, *flags(model="ont_r10", **ADAPTING))
+        adapted = train(work / f"adapted_{learnt.name}", *reads, *flags(model="ont_r10", **SMALL))
         for name, model in (("ont_r10", "ont_r10"), ("adapted", str(adapted)), ("ont_r9", "ont_r9")):
             pools = (tests(data, elsewhere, work, depth) for depth in (None, 20))
             row(learnt.name, name, *(cell for pool in pools for cell in cells(scored(pool, work, model))))
