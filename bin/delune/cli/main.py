@@ -23,7 +23,6 @@ COMMANDS = {
 }
 
 
-
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
