@@ -124,7 +124,13 @@ def table(data: Path, work: Path, names: Sequence[str]) -> None:
 def switches(data: Path, work: Path, _: Sequence[str]) -> None:
     small = [*inputs(data, work, ["ont"]), *flags(**SMALL)]
     pools = [tests(data, SCORED["ont"], work, depth) for depth in (None, 20, 10, 6)]
-    row("off", "seed", *(f"{at} {kind}" for at in ("full", "20x", "10x", "6x") for kind in KINDS), "first SNP", "first Indel")
+    row(
+        "off",
+        "seed",
+        *(f"{at} {kind}" for at in ("full", "20x", "10x", "6x") for kind in KINDS),
+        "first SNP",
+        "first Indel",
+    )
     off = {"nothing": [], "unification": ["--skip_unification"], "phasing": ["--skip_phasing"]}
     for seed in SEEDS:
         for switch, options in (off | {"coverages": flags(subsamples=0)}).items():

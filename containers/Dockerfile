@@ -10,7 +10,7 @@ RUN apt-get update \
     && python3 -m venv /opt/delune
 ENV PATH=/opt/delune/bin:$PATH PIP_CONSTRAINT=/opt/delune/constraints.txt PIP_NO_CACHE_DIR=1 LANG=C.UTF-8
 COPY constraints.txt /opt/delune/
-RUN pip install numba numpy pysam xopen
+RUN pip install cyvcf2 numba numpy pysam xopen
 
 FROM common AS merge
 

@@ -19,6 +19,7 @@ os.environ["NUMBA_CPU_NAME"] = "generic"  # Numba reads it on import.
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 from delune.files import cache_folder
 
@@ -91,6 +92,12 @@ class _Implementation(caching.CompileResultCacheImpl):
 
 class _Cache(caching.FunctionCache):
     _impl_class = _Implementation
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba's own first imports all that its compiler might need, which is a third of a small run's time.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # A read-only or full cache costs time, not the run.

@@ -83,7 +83,7 @@ def _counted(plan: Plan, parts: Iterable[WindowRecords], totals: Totals) -> Iter
 
 @contextmanager
 def _indexed(path: Path, header: str, index: str) -> Iterator[Write]:
-    file = pysam.BGZFile(str(path), "wb", None)
+    file = pysam.BGZFile(str(path), "wb3", None)  # The usual level, 6, takes over twice as long.
     try:
         file.write(header.encode())
         yield file.write

@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import ctypes
 import gc
 import logging
 import os
@@ -21,6 +22,7 @@ COMMANDS = {
     "models": "list the models, or fetch a published one",
     "clair3": "call with the flags of run_clair3.sh",
 }
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -74,3 +76,7 @@ def _set_up_process() -> None:
     # The collector would walk all that Numba has imported again and again, and once more on exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if sys.platform == "linux":
+        # Each window would otherwise hand its arrays back to the system, which then clears them for the next.
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**27)

@@ -84,7 +84,9 @@ class Alignments:
 
     @cached_property
     def for_kernels(self) -> IndexedFile:
-        return IndexedFile(self.path, self.index, [f"reference={self.reference}", *_WITHOUT_TAGS])
+        with self.path.open("rb") as file:
+            is_bam = file.read(4) != b"CRAM"  # Opening it with pysam would load its index a second time.
+        return IndexedFile(self.path, self.index, [f"reference={self.reference}", *_WITHOUT_TAGS], is_bam)
 
     def fetch(self, span: Window) -> Iterator[pysam.AlignedSegment]:
         """Whole records, unfiltered: for a look at a few."""

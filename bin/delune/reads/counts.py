@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from delune.genome.sequence import BASE_INDEX, same_bases
 from delune.kernel import kernel
+from delune.pointers import word_at
 from delune.reads.batch import DELETION, INSERTION, MATCH, Reads, read_length, reference_length
 
 # The last axis of `Counts.table`. Columns 0 to 3 count the read bases A, C, G and T that differ from the reference,
@@ -62,21 +64,28 @@ def _count_bases(reads: Reads, reference: np.ndarray, table: np.ndarray) -> None
                 table[end, strand, column] -= 1
             if start < end and kind == MATCH:
                 shift = offset - position
-                for block in range(start, end, 16):
-                    # Most blocks match. Unsigned indices and a fixed length let the compiler test one at a stroke.
-                    if block + 16 <= end:
-                        differences = 0
-                        for step in range(16):
-                            differences |= bases[np.uint64(block + shift + step)] ^ reference[np.uint64(block + step)]
-                        if differences == 0:
-                            continue
-                    for place in range(block, min(block + 16, end)):
-                        letter, expected = bases[np.uint64(place + shift)], reference[np.uint64(place)]
-                        if letter != expected:
-                            base, own = BASE_INDEX[letter], BASE_INDEX[expected] & 3
-                            if base != own:
-                                table[place, strand, own if base == 4 else base] += 1
+                place = _next_difference(bases, shift, reference, start, end)
+                while place < end:
+                    base, own = BASE_INDEX[bases[place + shift]], BASE_INDEX[reference[place]] & 3
+                    if base != own:
+                        table[place, strand, own if base == 4 else base] += 1
+                    place = _next_difference(bases, shift, reference, place + 1, end)
             position, offset = following, offset + read_length(operations[at])
+
+
+@kernel
+def _next_difference(bases: np.ndarray, shift: int, reference: np.ndarray, place: int, end: int) -> int:
+    """The first place from this one at which `bases[place + shift]` is not the reference's, or `end` or more."""
+    own, expected = np.intp(bases.ctypes.data) + shift, np.intp(reference.ctypes.data)
+    last = min(end, len(reference) - 7, len(bases) - shift - 7)
+    while place < last:
+        differences = word_at(own + place) ^ word_at(expected + place)
+        if differences:
+            return place + np.int64(trailing_zeros(differences) >> np.uint64(3))
+        place += 8
+    while place < end and bases[place + shift] == reference[place]:
+        place += 1
+    return place
 
 
 @kernel
@@ -126,6 +135,10 @@ def _accumulate(table: np.ndarray) -> None:
             table[position, strand, DELETED] += table[position - 1, strand, DELETED]
 
 
+@kernel
 def depths(counts: Counts, positions: np.ndarray) -> np.ndarray:
     """The reads with a base, or a deleted base, at each position."""
-    return counts.table[positions, :, ALIGNED:].sum(axis=(1, 2))
+    table, found = counts.table, np.empty(len(positions), np.int64)
+    for index, at in enumerate(positions):
+        found[index] = table[at, 0, ALIGNED] + table[at, 0, DELETED] + table[at, 1, ALIGNED] + table[at, 1, DELETED]
+    return found

@@ -6,9 +6,10 @@ import numpy as np
 from numba import carray
 
 from delune.kernel import kernel
+from delune.pointers import as_pointer
 from delune.ragged import Ragged
 from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET, SUPPLEMENTARY
-from delune.reads.htslib import END, RECORD, Query, advance, as_pointer, bam_endpos, molecule_of
+from delune.reads.htslib import END, RECORD, Query, advance, bam_endpos, molecule_of
 
 FLAG_NAMES = {4: "unmapped", 256: "secondary", 512: "failed_qc", 1024: "duplicate", 2048: "supplementary"}
 # What becomes of an alignment. The first that applies is its fate.

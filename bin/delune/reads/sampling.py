@@ -8,7 +8,8 @@ MAX_READS = 200
 
 def ranks_within(groups: np.ndarray) -> np.ndarray:
     """For sorted `groups`, each item's place in its group."""
-    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+    places = np.arange(len(groups))
+    return places - np.maximum.accumulate(places * (np.diff(groups, prepend=-1) != 0))
 
 
 def sample_rows(sites: np.ndarray, molecules: np.ndarray, worse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,10 +11,10 @@ from numba import carray, int64, intc, intp
 from delune.errors import DeluneError
 from delune.genome.windows import WINDOW_SIZE
 from delune.kernel import kernel
+from delune.pointers import as_pointer
 from delune.reads.htslib import (
     END,
     RECORD,
-    as_pointer,
     for_kernels,
     molecule_of,
     new_record,

@@ -9,11 +9,10 @@ from delune.models.seam import Haplotags
 from delune.reads.snps import SnpReads
 
 # WhatsHap's time doubles with each molecule over a SNP, and more than these hardly change its answer.
-_LINKS = 7  # molecules from each SNP to the next
-_MAX_COVERAGE = 11  # at a SNP, counting those that end there
-_MAX_SKIP = (
-    4  # A molecule that misses more SNPs in a row is cut in two, so that it holds no place where it says nothing.
-)
+_LINKS = 6  # molecules from each SNP to the next
+_MAX_COVERAGE = 9  # at a SNP, counting those that end there
+# A molecule that misses more SNPs in a row is cut in two, so that it holds no place where it says nothing.
+_MAX_SKIP = 4
 _MAX_QUALITY = 17  # Alleles are read off the alignment, which errs more often than a good base call does.
 
 
