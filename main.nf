@@ -1,6 +1,6 @@
 #!/usr/bin/env nextflow
 
-include { ROWS ; samplesToCall ; sampleToTrainOn ; trainingFiles ; trainingOptions } from './workflows/samples'
+include { ROWS ; samplesToCall ; setAsideEarlier ; sampleToTrainOn ; trainingFiles ; trainingOptions } from './workflows/samples'
 include { CALL } from './workflows/call'
 include { TRAIN } from './workflows/train'
 include { BENCHMARK } from './workflows/benchmark'
@@ -26,12 +26,14 @@ workflow {
     def findings = channel.empty()
     def records = channel.empty()
     if (given.workflow == 'call') {
-        def samples = ROWS(given, code).flatMap { rows -> rows.collectMany { row -> samplesToCall(row) } }
+        def listed = ROWS(given, code)
+        def samples = listed.flatMap { rows -> rows.collectMany { row -> samplesToCall(row) } }
         def split = given.split_inputs == null ? workflow.workDir.scheme != 'file' : given.split_inputs
         CALL(samples, strataOf(given), referenceOf(given), split, cache, code)
         calls = CALL.out.calls
         findings = CALL.out.findings
         records = CALL.out.records
+        records.combine(listed.map { rows -> [rows] }).subscribe { record, rows -> setAsideEarlier(record, rows) }
     }
     if (given.workflow == 'train') {
         def samples = ROWS(given, code).map { rows -> rows.collect { row -> sampleToTrainOn(row) } }

@@ -73,6 +73,13 @@ def test_haploid_modes_edit_the_diploid_calls(flag, positions, run, tmp_path):
         assert len(fields["GT"]) == 1 and fields["PL"].count(",") == record[4].count(",") + 1
 
 
+def test_human_mitochondria_stay_diploid(run, tmp_path):
+    contigs = {"chrM": (REFERENCE * 9)[:16_569]}
+    reads = make_reads("chrM", REFERENCE, VARIANTS)
+    inputs = write_bam(tmp_path / "m.bam", contigs, reads), write_fasta(tmp_path / "m.fa", contigs)
+    assert genotypes(run(inputs=inputs)) == expected(VARIANTS)
+
+
 def test_regions_and_listed_sites(run, tmp_path):
     (tmp_path / "a.bed").write_text("chrM\t800\t1000\n")
     assert [record[:2] for record in run(f"--bed_fn={tmp_path / 'a.bed'}", "--vcf_fn=EMPTY")] == [["chrM", "900"]]

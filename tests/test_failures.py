@@ -1,5 +1,6 @@
 """Kind 19: a run that fails says so, and leaves nothing that looks complete."""
 
+import gzip
 import os
 import resource
 import signal
@@ -8,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import pysam
 import pytest
 
 from calls import call
@@ -43,6 +45,47 @@ def test_kind_19_a_full_disk(tmp_path):
             fails(tmp_path, "calls.vcf.gz: cannot be written .* free space", FILES[0])
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def test_kind_19_a_disk_that_has_no_room_for_the_tagged_reads(tmp_path):
+    call(*FILES, "--haplotag", output=tmp_path / "calls.vcf.gz")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, ((tmp_path / "calls.haplotagged.bam").stat().st_size // 2, usual[1]))
+    try:
+        fails(tmp_path, "calls.vcf.gz: cannot be written .*tagged reads", FILES[0], "--haplotag")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+@pytest.mark.parametrize(("cut", "message"), [(True, "is truncated"), (False, "crai: not an index of")])
+def test_kind_19_a_cram_or_its_index_that_lacks_the_last_container(tmp_path, cut, message):
+    cram, index = tmp_path / "reads.cram", tmp_path / "reads.cram.crai"
+    options = ["-C", "--write-index", "--output-fmt-option=seqs_per_slice=50", "-T", str(FILES[1])]
+    pysam.view(*options, "-o", str(cram), str(FILES[0]), catch_stdout=False)
+    assert call(cram, FILES[1], output=tmp_path / "a.vcf.gz") == call(*FILES, output=tmp_path / "b.vcf.gz")
+    rows = gzip.decompress(index.read_bytes()).splitlines(keepends=True)
+    last = int(rows[-1].split()[3])
+    index.write_bytes(gzip.compress(b"".join(row for row in rows if int(row.split()[3]) < last)))
+    cram.write_bytes(cram.read_bytes()[: last if cut else None])
+    fails(tmp_path, message, cram)
+
+
+def test_an_earlier_run_s_files_go_and_no_others(tmp_path):
+    def names():
+        return {path.name.removeprefix("s") for path in tmp_path.iterdir()} - {".report.html", ".run.json"}
+
+    output, tagged = tmp_path / "s.vcf.gz", {".haplotagged.bam", ".haplotagged.bam.bai"}
+    call(*FILES, *EVERYTHING, "--haplotag", output=output)
+    call(*FILES, output=output)
+    assert names() == {".vcf.gz", ".vcf.gz.tbi"}
+    call(*FILES, "--haplotag", output=output)
+    for reads in (tmp_path / "s.haplotagged.bam", FILES[0]):  # It is an input, and then no longer the last run's.
+        call(reads, FILES[1], output=output)
+        assert names() == {".vcf.gz", ".vcf.gz.tbi", *tagged}
+    before = output.stat().st_mtime_ns
+    with pytest.raises(SystemExit, match="would replace an input"):
+        call(tmp_path / "s.haplotagged.bam", FILES[1], "--haplotag", output=output)
+    assert output.stat().st_mtime_ns == before
 
 
 def test_kind_19_a_killed_worker(tmp_path, monkeypatch):

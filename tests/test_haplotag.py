@@ -100,7 +100,7 @@ def test_a_full_disk_or_a_damaged_file_leaves_no_copy_and_the_input_is_never_rep
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (bam.stat().st_size // 2, limits[1]))
     try:
-        with pytest.raises(DeluneError, match="free space"):
+        with pytest.raises(OSError, match="more room"):
             write_haplotagged(alignments, [], output)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

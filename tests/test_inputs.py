@@ -57,6 +57,13 @@ def append_reads_after_indexing(bam, fasta):
     bam.write_bytes(pysam.cat("--no-PG", str(write_bam(bam, contigs, READS)), str(more)))
 
 
+def drop_the_index_s_counts(bam, _):
+    """They are in a last bin, of 40 bytes, which the format makes optional."""
+    index = Path(f"{bam}.bai").read_bytes()
+    at, bins = index.index((37450).to_bytes(4, "little")), int.from_bytes(index[8:12], "little")
+    Path(f"{bam}.bai").write_bytes(index[:8] + (bins - 1).to_bytes(4, "little") + index[12:at] + index[at + 40 :])
+
+
 def malform_header(bam, _):
     content = gzip.decompress(bam.read_bytes())
     with pysam.BGZFile(str(bam), "wb") as file:
@@ -68,6 +75,7 @@ FAULTS = {
     "ref.fa: the reads differ from it": lambda _, fasta: write_fasta(fasta, {"chr1": random_bases(6000, 7)}),
     "not an index of": keep_index_from_before_more_reads,
     ".bai: not an index of": append_reads_after_indexing,
+    "Make it again with `samtools index`": drop_the_index_s_counts,
     "its index is stale": lambda _, fasta: fasta.write_text(f">chr1 now described\n{REFERENCE}\n"),
     "reads.bam: no such file": lambda bam, _: bam.unlink(),
     "ref.fa: no such file": lambda _, fasta: fasta.unlink(),
@@ -96,6 +104,32 @@ FAULTS = {
 def test_bad_input_is_refused_with_its_cause(files, message):
     FAULTS[message](*files)
     assert message in refusal(*files)
+
+
+def test_a_region_without_a_base_is_refused(files, tmp_path):
+    (tmp_path / "a.bed").write_text("chr1\t10\t20\nchr1\t3000\t3000\n")
+    assert "position 3000 is `chr1 2999 3000`" in refusal(*files, "--regions", tmp_path / "a.bed")
+
+
+def test_the_output_cannot_have_a_gvcf_s_name(files, tmp_path):
+    assert "--output names the plain VCF" in refusal(*files, "--gvcf", "--output", tmp_path / "a.g.vcf.gz")
+
+
+def test_regions_that_are_all_snps_are_no_sign_of_a_wrong_reference(tmp_path):
+    bases = random_bases(40_000)
+    variants = [snp(bases, at) for at in range(2000, 38_000, 60)]
+    bam = write_bam(tmp_path / "reads.bam", {"chr1": bases}, make_reads("chr1", bases, variants))
+    (tmp_path / "a.bed").write_text("".join(f"chr1\t{variant[0] - 1}\t{variant[0]}\n" for variant in variants))
+    records = call(bam, write_fasta(tmp_path / "ref.fa", {"chr1": bases}), "--regions", tmp_path / "a.bed")
+    assert genotypes(records) == expected(variants)
+
+
+def test_an_empty_interval_names_a_contig_without_par(tmp_path):
+    contigs = {"one": REFERENCE, "two": REFERENCE}
+    files = write_bam(tmp_path / "reads.bam", contigs, []), write_fasta(tmp_path / "ref.fa", contigs)
+    (tmp_path / "par.bed").write_text("one 0 100\ntwo 0 0\n")
+    ploidy = prepare(Request(*files, sex="XY", par=tmp_path / "par.bed", model="hifi"), tmp_path).plan.ploidy
+    assert [ploidy.haploid_within(name, 0, 6000).tolist() for name in contigs] == [[[100, 6000]], [[0, 6000]]]
 
 
 def test_reads_on_a_contig_that_the_reference_lacks_are_refused(files):

@@ -103,6 +103,23 @@ def test_a_mask_and_a_small_samples_outputs_are_published(tmp_path, options, chu
     assert suffix in own and own == contents(tmp_path / "command", "calls")
 
 
+@pytest.mark.parametrize("stages", [[], ["--chunk_size", "1e6"]], ids=["whole", "stages"])
+def test_resume_sees_a_value_move_to_another_option(tmp_path, stages):
+    assert pipeline(tmp_path, "-profile", "test", *stages, "--var_pct_full", "0.3").status == 0
+    again = pipeline(tmp_path, "-profile", "test", *stages, "--ref_pct_full", "0.3", "-resume")
+    assert again.records() == command_records(tmp_path, "--ref_pct_full", "0.3")
+    assert "CACHED" not in {task["status"] for task in again.tasks}
+
+
+def test_an_earlier_run_s_gvcf_is_set_aside(tmp_path):
+    (folder := tmp_path / "results" / "simulated").mkdir(parents=True)
+    for name in ("simulated.g.vcf.gz", "simulated.g.vcf.gz.tbi", "notes.txt"):
+        (folder / name).write_text("old")
+    assert pipeline(tmp_path, "-profile", "test").status == 0
+    assert {path.name for path in (folder / "earlier").iterdir()} == {"simulated.g.vcf.gz", "simulated.g.vcf.gz.tbi"}
+    assert (folder / "notes.txt").exists() and not list(folder.glob("*.g.vcf.gz*"))
+
+
 def test_resume_reuses_every_task_until_the_code_changes(tmp_path, expected):
     project = copy_project(tmp_path / "project")
     first = pipeline(tmp_path, "-profile", "test", project=project)

@@ -3,6 +3,8 @@
 import json
 import re
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,12 +14,13 @@ from delune.cli.main import main
 from delune.genome.regions import Regions
 from delune.models.alignment_rows import HAPLOTYPE
 from delune.models.folder import bundled_folder, load_model
-from samples import DATA, random_bases, spread_variants, write_sample
+from samples import DATA, make_reads, random_bases, spread_variants, write_bam, write_fasta, write_sample
 
 pytest.importorskip("mappy")
 pytest.importorskip("keras")
 
-from delune.training import assessment, fitting
+from delune.training import assessment, fitting, planning
+from delune.training.held_out import bases_in, common
 from delune.training.planning import load, make_plan
 from delune.training.recipe import Recipe, Source
 from delune.training.sharding import ROLES, write_examples
@@ -60,6 +63,8 @@ def test_a_stopped_run_resumes_to_the_same_model_which_calls_unseen_reads(tmp_pa
         patch.setattr(fitting.Fitter, "_epoch", stopped)
         train(tmp_path / "resumed", **options)
     assert not (tmp_path / "resumed" / "model").exists()
+    with pytest.raises(SystemExit, match="no such file"):  # A slip of the hand costs the stopped run nothing.
+        train(tmp_path / "resumed", **READS | {"bam": "raeds.bam"})
     assert train(tmp_path / "resumed", **options) == whole and "Resuming after epoch 2" in caplog.text
     assert [path.name for path in (tmp_path / "resumed").iterdir()] == ["model"]
 
@@ -153,6 +158,21 @@ def test_nothing_is_planted_in_or_simulated_on_what_is_held_out(tmp_path, noisy)
     assert len(set(positions)) > 2 * len(VARIANTS) and not ((positions >= 5000) & (positions < 7000)).any()
 
 
+def test_a_contig_is_held_out_under_both_its_names(tmp_path, noisy):
+    renamed, reads = {"1": REFERENCE}, make_reads("1", REFERENCE, VARIANTS)
+    files = write_bam(tmp_path / "a.bam", renamed, reads), write_fasta(tmp_path / "a.fa", renamed)
+    plan = planned(tmp_path, sources=[noisy, Source(*files)], held_out=Regions.of([("chr1", 5000, 7000)]))
+    assert load(plan / "source1.pickle").learnt.within("1", 4000, 8000).tolist() == [[4000, 5000], [7000, 8000]]
+
+
+def test_the_cap_on_real_bases_counts_only_confident_ones():
+    exome = Regions.of(("chr1", at, at + 180) for at in range(0, 300_000_000, 15_000))
+    recipe = Recipe("test", "ont", [], architecture="compact", subsamples=0)
+    with patch.object(planning, "_depth", lambda _: 30):
+        pieces = planning._real_pieces(0, SimpleNamespace(variants=True), exome, [0], recipe, np.random.default_rng(0))
+        assert bases_in(common(exome, Regions.of(piece.window for piece in pieces))) == bases_in(exome)
+
+
 def edited_truth(folder, edit):
     lines = TRUTH["truth"].read_text().splitlines(keepends=True)
     records = edit([line for line in lines if line[0] != "#"])
@@ -191,6 +211,7 @@ def test_a_wrong_truth_is_refused_before_fitting(tmp_path, edit, message):
         ({"model": "ont_r11"}, "no model with Keras weights"),
         ({"simulated_bases": 0, "planted_bases": 0}, "no variants to learn from"),
         ({"held_out": TRUTH["confident"]}, "not held out"),
+        ({"precision": "bfloat16"}, "for the papers' networks"),
         ({"truth": TRUTH["truth"]}, "needs its confident regions"),
         (TRUTH | {"simulated_bases": 0, "planted_bases": 0, "subsamples": 0}, "too few examples"),
     ],
@@ -202,7 +223,7 @@ def test_what_cannot_be_trained_is_refused(tmp_path, options, message):
 
 @pytest.mark.parametrize("architecture", ["clair", pytest.param("clair3", marks=pytest.mark.heavy)])
 def test_the_papers_architectures_train_and_call_by_the_same_commands(tmp_path, architecture):
-    model = train(tmp_path, **READS, **TRUTH, architecture=architecture, simulated_bases=0, subsamples=4)
+    model = train(tmp_path, **READS, **TRUTH, architecture=architecture, simulated_bases=0, subsamples=4, epochs=3)
     for stage in model["training"]["stages"].values():
         assert stage["epochs"][1]["validation_loss"] < stage["epochs"][0]["validation_loss"]
-    assert model["accuracy"]["held_out"]["reads"]["new"]["SNP"]["true"] > 3
+    assert model["accuracy"]["held_out"]["reads"]["new"]["SNP"]["f1"] > 0.5

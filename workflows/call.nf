@@ -1,4 +1,5 @@
 include { CALL_SMALL } from '../modules/call_small'
+include { flags } from '../modules/shell'
 include { STAGES } from './stages'
 include { parsed } from './inputs'
 
@@ -57,7 +58,7 @@ def batchesOf(samples) {
         batches.addAll(alike.collate(Math.min(16, (4 * smallBytes()).intdiv(largest)) as int))
     }
     return batches.collect { batch ->
-        def own = batch.collect { sample -> [sample.request, sample.bam, sample.index[0]] }.transpose()
+        def own = batch.collect { sample -> [sample.request, flags(sample.request), sample.bam, sample.index[0]] }.transpose()
         own + [batch[0].model, batch[0].files.keySet().toList(), batch[0].files.values().toList()]
     }
 }

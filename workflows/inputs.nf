@@ -48,9 +48,10 @@ def referenceOf(given) {
 }
 
 // A folder is staged file by file, so that -resume sees a model that was trained again in place.
-// Any other model is a name, with no files.
+// Any other model is a name, with no files. As in `delune call`, a folder that holds a model goes before a name.
 def modelFiles(name, folder) {
-    if (name in projectDir.resolve('models').list() || !folder.isDirectory()) {
+    def holds_model = ['model.json', 'pileup.pt', 'pileup.index'].any { mark -> folder.resolve(mark).exists() }
+    if (!holds_model && (name in projectDir.resolve('models').list() || !folder.isDirectory())) {
         return []
     }
     return folder.listFiles().findAll { path -> path.isFile() }.sort()

@@ -3,7 +3,7 @@
 include { SAMPLESHEET } from '../modules/samplesheet'
 include { REFUSE } from '../modules/refuse'
 include { namesIn ; filesIn } from './parameters'
-include { faultOf ; inputFile ; inputFiles ; requiredFile ; readsIndex ; fastaIndexes } from './inputs'
+include { beside ; faultOf ; inputFile ; inputFiles ; requiredFile ; readsIndex ; fastaIndexes } from './inputs'
 include { modelFiles ; truthNames ; inputNames ; safeName ; parsed } from './inputs'
 
 // A row has the value of every parameter, with paths for files and `model_files`. A sheet's cells replace those values.
@@ -53,11 +53,27 @@ def conflictIn(row) {
     def outdir = file(row.outdir, glob: false).toAbsolutePath().normalize()
     def suffixes = ['vcf.gz', 'g.vcf.gz', 'pileup.vcf.gz']
     suffixes += (row.ploidy?.toString() == '1' ? ['mask.bed'] : []) + (row.haplotag ? ['haplotagged.bam', 'haplotagged.cram'] : [])
-    def replaced = row.subMap(['bam'] + filesIn('calling') + truthNames()).values().findAll { path -> path }.find { path ->
+    def replaced = givenFiles(row).find { path ->
         def id = row.sample ? safeName(row.sample) : path.parent?.name
-        suffixes.any { suffix -> path.toAbsolutePath().normalize() == outdir.resolve("${id}/${id}.${suffix}") }
+        suffixes.any { suffix -> path == outdir.resolve("${id}/${id}.${suffix}") }
     }
     return replaced ? "${replaced.toUriString()}: an output would replace this input. Choose another --outdir." : null
+}
+
+// An earlier run's outputs that this one does not replace would pass for its own. Those that it reads stay.
+def setAsideEarlier(record, rows) {
+    def inputs = rows.collectMany { row -> givenFiles(row) }.collect { path -> path.toUriString() }
+    def folder = file(rows[0].outdir, glob: false).toAbsolutePath().normalize().resolve(record.id)
+    def earlier = record.not_written.collect { suffix -> folder.resolve(record.id + suffix) }.findAll { path -> path.exists() && !(path.toUriString() in inputs) }
+    earlier.each { path ->
+        folder.resolve('earlier').mkdirs()
+        beside(path, ['', '.tbi', '.csi', '.bai', '.crai'].collect { end -> path.name + end }).each { own -> own.moveTo(folder.resolve("earlier/${own.name}")) }
+        log.info("Moved an earlier run's ${path.name} to ${folder.resolve('earlier').toUriString()}.")
+    }
+}
+
+def givenFiles(row) {
+    return row.subMap(['bam'] + filesIn('calling') + truthNames()).values().findAll { path -> path }.collect { path -> path.toAbsolutePath().normalize() }
 }
 
 def pathIn(sheet, text) {
@@ -89,7 +105,7 @@ def sampleToTrainOn(row) {
 
 def trainingFiles(given) {
     def result = file(given.outdir, glob: false).resolve('model').normalize()
-    if (result.exists() && (!workflow.resume || givenModelFiles(given).any { path -> path.parent.normalize() == result })) {
+    if (result.exists()) {
         error("${result.toUriString()}: a model is already here. Move it, or choose another --outdir.")
     }
     def genome = inputFile(given, 'genome')
@@ -98,5 +114,5 @@ def trainingFiles(given) {
 }
 
 def trainingOptions(given) {
-    return given.subMap(namesIn('training') - filesIn('training')) + [model: givenModelFiles(given) ? null : given.model]
+    return given.subMap(namesIn('training') - filesIn('training') + 'platform') + [model: givenModelFiles(given) ? null : given.model]
 }

@@ -4,6 +4,7 @@ include { PHASE } from '../modules/phase'
 include { FULL_ALIGNMENT } from '../modules/full_alignment'
 include { MERGE } from '../modules/merge'
 include { HAPLOTAG } from '../modules/haplotag'
+include { flags } from '../modules/shell'
 include { parsed } from './inputs'
 
 // Scatters each sample over its chunks, and gathers it as soon as they are done. The arguments are those of CALL.
@@ -19,7 +20,7 @@ workflow STAGES {
     main:
     def requested = samples.map { sample -> [sample.request + [split_inputs: split_inputs], sample] }
     def inputs = requested.map { request, sample ->
-        [request, sample.bam, sample.index, sample.model, sample.files.keySet().toList(), sample.files.values().toList()]
+        [request, sample.bam, sample.index, sample.model, sample.files.keySet().toList(), sample.files.values().toList(), flags(request)]
     }
     PLAN(inputs, strata, reference, projectDir.resolve('models'), cache, code)
     PLAN.out.messages.subscribe { request, messages ->

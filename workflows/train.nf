@@ -1,3 +1,4 @@
+include { flags } from '../modules/shell'
 include { sourceFiles ; sourceSheet } from '../modules/train_sources'
 include { TRAIN_PLAN } from '../modules/train_plan'
 include { TRAIN_EXAMPLES as PILEUP_EXAMPLES ; TRAIN_EXAMPLES as FULL_ALIGNMENT_EXAMPLES } from '../modules/train_examples'
@@ -17,10 +18,11 @@ workflow TRAIN {
     def planned = TRAIN_PLAN(
         sources.map { rows -> [sourceSheet(rows)] + sourceFiles(rows) },
         [files.genome, files.genome_indexes, files.held_out, files.model, files.bundled],
-        options,
+        flags(options),
         cache,
         code,
     )
+    planned.messages.subscribe { messages -> messages.eachLine { line -> log.info(line) } }
 
     // A chunk's name is NUMBER.SOURCE.pickle.
     def chunks = planned.chunks

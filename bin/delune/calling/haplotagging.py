@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from delune.errors import DeluneError
+from delune.calling.outputs import TAGGED
 from delune.files import refuse_overwriting, scratch_in
 from delune.genome.windows import WINDOW_SIZE
 from delune.reads.alignments import Alignments
@@ -25,7 +25,7 @@ _CRAM_OPTIONS = ["version=3.0", "store_md=1", "store_nm=1"]  # Not every reader 
 
 
 def haplotagged_suffix(alignments: Alignments) -> str:
-    return ".haplotagged.cram" if alignments.file.is_cram else ".haplotagged.bam"
+    return TAGGED[alignments.file.is_cram]
 
 
 def write_haplotagged(alignments: Alignments, windows: Iterable[WindowTags], output: Path, threads: int = 1) -> None:
@@ -41,9 +41,7 @@ def write_haplotagged(alignments: Alignments, windows: Iterable[WindowTags], out
         try:
             copy_with_tags(alignments.path, copy, copy_index, options, tags_for, alignments.reference)
         except OSError as error:
-            raise DeluneError(
-                f"{output}: cannot be written. It needs a little more free space than {alignments.path.name} takes."
-            ) from error
+            raise OSError(f"the tagged reads need a little more room than {alignments.path.name} takes") from error
         copy_index.touch()  # It was finished first, and htslib warns of an index that is older than its file.
         for stale in indexes:
             stale.unlink(missing_ok=True)

@@ -11,12 +11,14 @@ import pysam
 from delune.errors import DeluneError
 from delune.files import require_file
 from delune.genome.reference import Reference, name_hint
-from delune.genome.regions import Regions, read_bed
+from delune.genome.regions import NOTHING, Regions, bed_rows, read_bed
 from delune.genome.windows import Window
 from delune.reads.alignments import Alignments, close_damaged, header_lines
 from delune.reads.primers import read_primers
 
 _READS_CHECKED = 200
+# What a CRAM's index leaves uncounted at the end: the last container's header, at its longest, and the end marker.
+_CRAM_END, _FOR_EACH_SLICE = 56 + 38, 5
 
 
 def checked_alignments(path: Path, index: Path | None, reference: Reference) -> Alignments:
@@ -24,11 +26,14 @@ def checked_alignments(path: Path, index: Path | None, reference: Reference) -> 
     require_file(path, "--bam")
     with _open(path, reference) as file:
         _check_lengths(path, dict(zip(file.references, file.lengths)), reference)
+        lacking = [contig for contig in file.references if file.is_cram and contig not in reference.lengths]
         try:
             reads = [read for read in islice(file, _READS_CHECKED) if read.reference_id >= 0]
         except OSError as error:
             cause = "is damaged, or was compressed against another reference" if file.is_cram else "is damaged"
             close_damaged(file)
+            if lacking:
+                raise _missing_contig(path, lacking[0], reference) from error
             raise DeluneError(f"{path}: the file {cause}. Copy or make it again.") from error
         suffixes = (".crai",) if file.is_cram else (".csi", ".bai")
         by_name = any(line.get("SO") == "queryname" for line in header_lines(file, "HD"))
@@ -51,7 +56,11 @@ def _open(path: Path, reference: Reference) -> pysam.AlignmentFile:
     if not file.references:
         raise DeluneError(f"{path}: the reads are not aligned. Align them to the reference, then sort and index.")
     try:
+        if file.is_cram:  # pysam looks only for a BAM's end marker.
+            pysam.quickcheck(str(path.absolute()))
         file.get_tid(file.references[0])
+    except pysam.SamtoolsError as error:
+        raise DeluneError(f"{path}: the file is truncated. Copy or make it again.") from error
     except ValueError as error:
         raise DeluneError(f"{path}: a line of its header is malformed. Mend it with `samtools reheader`.") from error
     return file
@@ -75,9 +84,12 @@ def _check_index(alignments: Alignments, first_reads: list[pysam.AlignedSegment]
             if not any(found.query_name == read.query_name for found in alignments.fetch(place)):
                 raise stale
         alignments.file.check_index()
-        if alignments.file.is_bam and not _index_reaches_the_end(alignments):
+        if not (_crai_reaches_the_end if alignments.file.is_cram else _index_reaches_the_end)(alignments):
             raise stale
-    except (OSError, ValueError, DeluneError) as error:
+        # The counts are optional in a BAM's index, and the contigs to call are taken from them.
+        if first_reads and alignments.file.is_bam and not alignments.file.mapped + alignments.file.unmapped:
+            raise stale
+    except (OSError, EOFError, ValueError, DeluneError) as error:
         raise stale from error
 
 
@@ -85,6 +97,21 @@ def _index_reaches_the_end(alignments: Alignments) -> bool:
     """Whether no placed read follows the last one that the index knows, which is where a query for `*` starts."""
     with alignments.reading(Window("*", 0, 1)):
         return all(read.reference_id < 0 for read in islice(alignments.file.fetch("*"), 1))
+
+
+def _crai_reaches_the_end(alignments: Alignments) -> bool:
+    slices = [row[3:] for row in _crai_rows(alignments.index)]
+    if not slices:
+        return True
+    container, offset, size = max(slices)
+    beyond = alignments.path.stat().st_size - container - offset - size
+    return 0 < beyond <= _CRAM_END + _FOR_EACH_SLICE * len({each for each in slices if each[0] == container})
+
+
+def _crai_rows(index: Path) -> list[tuple[int, ...]]:
+    """A slice's contig number, start and span, then its container's offset, its own within that, and its size."""
+    with gzip.open(index) as lines:
+        return [tuple(map(int, line.split())) for line in lines]
 
 
 def _check_lengths(path: Path, lengths: dict[str, int], reference: Reference) -> None:
@@ -113,11 +140,35 @@ def check_regions(path: Path, regions: Regions, reference: Reference) -> None:
     for contig, intervals in regions.intervals.items():
         if contig not in reference.lengths:
             raise _missing_contig(path, contig, reference)
-        if intervals[-1, 0] >= reference.lengths[contig]:
+        if len(intervals) and intervals[-1, 0] >= reference.lengths[contig]:
             raise DeluneError(
                 f"{path}: an interval starts at {intervals[-1, 0]:,}, beyond the end of {contig} in "
                 f"{reference.path.name}. Give regions on that reference."
             )
+
+
+def checked_regions(path: Path | None, reference: Reference) -> Regions | None:
+    if path is None:
+        return None
+    require_file(path, "--regions")
+    rows = bed_rows(path)
+    for contig, start, *_ in (row for row in rows if row[1] == row[2]):
+        raise DeluneError(
+            f"{path}: the interval {contig} {start} {start} holds no base. BED counts from 0 and leaves out the end, "
+            f"so position {start} is `{contig} {max(0, start - 1)} {max(1, start)}`."
+        )
+    check_regions(path, regions := Regions.of(row[:3] for row in rows), reference)
+    return regions
+
+
+def checked_par(path: Path | None, reference: Reference) -> Regions | None:
+    """An empty interval names a contig that has no such regions."""
+    if path is None:
+        return None
+    require_file(path, "--par")
+    rows = [row[:3] for row in bed_rows(path)]
+    check_regions(path, par := Regions({row[0]: NOTHING for row in rows} | Regions.of(rows).intervals), reference)
+    return par
 
 
 def with_primers(alignments: Alignments, path: Path | None, reference: Reference) -> Alignments:
@@ -131,9 +182,8 @@ def with_primers(alignments: Alignments, path: Path | None, reference: Reference
 def contigs_with_reads(alignments: Alignments, reference: Reference, wanted: Collection[str] | None) -> list[str]:
     """In the reference's order. Reads on a wanted contig that the reference lacks are an error."""
     file = alignments.file
-    if file.is_cram:  # Its index is text, with a contig's number first on each line.
-        with gzip.open(alignments.index) as lines:
-            used = {file.get_reference_name(number) for number in {int(line.split()[0]) for line in lines} - {-1}}
+    if file.is_cram:
+        used = {file.get_reference_name(number) for number in {row[0] for row in _crai_rows(alignments.index)} - {-1}}
     else:
         used = {counts.contig for counts in file.get_index_statistics() if counts.total}
     used = used if wanted is None else used.intersection(wanted)

@@ -102,11 +102,11 @@ def _named_model(
     name: str, sequencing: Sequencing, bundled: Path, platform: str | None, stems: Mapping[str, str]
 ) -> Model:
     """A folder that holds a model goes before a name, since Clair3's folders have been called `hifi` too."""
+    folder, marks = Path(name), (f"{stems['pileup']}.pt", f"{stems['pileup']}.index")
+    if (folder / "model.json").exists():
+        return load_model(folder)
     models, published = {model.name: model for model in bundled_models(bundled)}, catalogue(bundled)
-    folder, marks = Path(name), ("model.json", f"{stems['pileup']}.pt", f"{stems['pileup']}.index")
     if any((folder / mark).exists() for mark in marks) or (folder.is_dir() and name not in {*models, *published}):
-        if (folder / "model.json").exists():
-            return load_model(folder)
         return clair3_folder_model(folder, sequencing, platform, published, stems)
     if name in models:
         return models[name]

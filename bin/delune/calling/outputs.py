@@ -1,5 +1,6 @@
 """A run's files. They are written in a scratch folder, and take their names only when all of them are whole."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,7 +22,9 @@ from delune.variants.vcf import gvcf_header
 
 VCF, GVCF, FIRST_STAGE = ".vcf.gz", ".g.vcf.gz", ".pileup.vcf.gz"
 RUN, MASK, HAPLOTAGS = ".run.json", ".mask.bed", ".haplotags.pickle"
-_INDEXES = (".tbi", ".csi")
+TAGGED = (".haplotagged.bam", ".haplotagged.cram")
+OPTIONAL = (GVCF, FIRST_STAGE, MASK, *TAGGED)
+_INDEXES = (".tbi", ".csi", ".bai", ".crai")
 _TBI_LIMIT = 2**29
 _MAX_SNP_SHARE = 0.3  # No aligner places reads on a reference this distant.
 
@@ -64,7 +67,9 @@ def write_drafts(plan: Plan, parts: Iterable[WindowRecords], reference: Referenc
         )
         merge(_counted(plan, parts, totals), reference, plan, outputs)
     tally = totals.tally
-    if plan.sites is None and tally["snps"] > max(500, _MAX_SNP_SHARE * DEPTH_STEP * tally["depth_samples"]):
+    # A list of single positions may well be one of known SNPs, so each target counts as one sample of depth at least.
+    samples = max(tally["depth_samples"], sum(map(len, plan.regions.intervals.values())) if plan.regions else 0)
+    if plan.sites is None and tally["snps"] > max(500, _MAX_SNP_SHARE * DEPTH_STEP * samples):
         raise DeluneError(
             f"{reference.path.name}: the reads differ from it at over {_MAX_SNP_SHARE:.0%} of bases. "
             "Give the reference that they were aligned to."
@@ -98,12 +103,28 @@ def _indexed(path: Path, header: str, index: str) -> Iterator[Write]:
         raise OSError("its index could not be written") from error
 
 
-def publish(draft: Path, output: Path) -> None:
-    """Move the files beside `draft` to their names beside `output`. An earlier VCF goes first, and this one last."""
+def optional_beside(draft: Path) -> list[str]:
+    return [suffix for suffix in OPTIONAL if sibling(draft, suffix).exists()]
+
+
+def publish(draft: Path, output: Path, reads: Path | None = None) -> None:
+    """Move the files beside `draft` to their names beside `output`. An earlier VCF goes first, and this one last.
+
+    What an earlier run recorded as its own goes too, lest it pass for this one's, unless it is this one's `reads`.
+    """
     stem = draft.name.removesuffix(VCF)
     names = {path: sibling(output, path.name.removeprefix(stem)) for path in sorted(draft.parent.glob(f"{stem}.*"))}
-    for name in [output, *names.values()]:
-        for suffix in ("", *_INDEXES) if name.name.endswith(VCF) else ():
-            Path(f"{name}{suffix}").unlink(missing_ok=True)
+    for name in [output, *names.values(), *_written_before(output)]:
+        if not (reads and name.exists() and name.samefile(reads)):
+            for suffix in ("", *_INDEXES):
+                Path(f"{name}{suffix}").unlink(missing_ok=True)
     for path in sorted(names, key=lambda path: (path == draft, path.name.endswith(VCF))):
         path.replace(names[path])
+
+
+def _written_before(output: Path) -> list[Path]:
+    try:
+        recorded = json.loads(sibling(output, RUN).read_bytes())["also_written"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+    return [sibling(output, suffix) for suffix in OPTIONAL if suffix in recorded]

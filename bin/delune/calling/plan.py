@@ -6,13 +6,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from delune.calling.inputs import check_regions, checked_alignments, contigs_with_reads, sample_name, with_primers
+from delune.calling.inputs import (
+    checked_alignments,
+    checked_par,
+    checked_regions,
+    contigs_with_reads,
+    sample_name,
+    with_primers,
+)
 from delune.calling.model_choice import choose_model
 from delune.errors import DeluneError
-from delune.files import require_file
 from delune.genome.ploidy import sample_ploidy
 from delune.genome.reference import Reference, indexed_reference
-from delune.genome.regions import Regions, read_bed
+from delune.genome.regions import Regions
 from delune.genome.windows import MARGIN, SHORT_READ_MARGIN, Window, windows_around, windows_over
 from delune.models.folder import Model, bundled_folder
 from delune.reads.alignments import FLAG_NAMES, Alignments
@@ -43,6 +49,7 @@ class Request:
     ploidy: int = 2
     sex: str | None = None
     par: Path | None = None
+    diploid_mitochondria: bool = False
     gvcf: bool = False
     phase: bool = False
     haplotag: bool = False
@@ -88,8 +95,8 @@ def prepare(request: Request, work: Path) -> Job:
     reference = indexed_reference(request.ref, work)
     alignments = with_primers(checked_alignments(request.bam, request.index, reference), request.primers, reference)
     regions, sites = _targets(request, reference)
-    par = _checked_bed(request.par, "--par", reference)
-    ploidy = sample_ploidy(reference.lengths, request.ploidy, request.sex, par)
+    par = checked_par(request.par, reference)
+    ploidy = sample_ploidy(reference.lengths, request.ploidy, request.sex, par, request.diploid_mitochondria)
     wanted = set(regions.intervals) if regions else None
     if request.contigs is not None:
         wanted = set(request.contigs) if wanted is None else wanted.intersection(request.contigs)
@@ -126,7 +133,7 @@ def prepare(request: Request, work: Path) -> Job:
 
 
 def _targets(request: Request, reference: Reference) -> tuple[Regions | None, SiteList | None]:
-    regions = _checked_bed(request.regions, "--regions", reference)
+    regions = checked_regions(request.regions, reference)
     if request.sites is None:
         return regions and regions.cut_to(reference.lengths), None
     if request.gvcf:
@@ -139,15 +146,6 @@ def _windows(contigs: list[str], reference: Reference, regions: Regions | None, 
     if regions is None:
         return [window for contig in contigs for window in windows_over(contig, 0, reference.lengths[contig])]
     return [window for contig in contigs for window in windows_around(contig, regions.intervals[contig], margin)]
-
-
-def _checked_bed(path: Path | None, option: str, reference: Reference) -> Regions | None:
-    if path is None:
-        return None
-    require_file(path, option)
-    regions = read_bed(path)
-    check_regions(path, regions, reference)
-    return regions
 
 
 def subsampled(job: Job, fraction: float) -> Job:

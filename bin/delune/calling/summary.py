@@ -7,29 +7,46 @@ from pathlib import Path
 from typing import Any
 
 from delune import __version__
-from delune.calling.outputs import RUN, VCF, Totals, publish, sibling, write_drafts
+from delune.calling.haplotagging import haplotagged_suffix, write_haplotagged
+from delune.calling.outputs import HAPLOTAGS, RUN, VCF, Totals, optional_beside, publish, sibling, write_drafts
 from delune.calling.plan import Plan
+from delune.calling.tasks import read_items
 from delune.calling.warnings import mean_depth, warnings_of
 from delune.errors import DeluneError
 from delune.files import scratch_in
 from delune.genome.reference import Reference
+from delune.reads.alignments import Alignments
 from delune.stages.window_records import WindowRecords
 
 _NOT_FILTERS = ("reads_kept", "reads_kept_without_qualities")
 
 
 def write_calls(
-    plan: Plan, parts: Iterable[WindowRecords], reference: Reference, scratch: Path, output: Path
+    plan: Plan,
+    parts: Iterable[WindowRecords],
+    reference: Reference,
+    scratch: Path,
+    output: Path,
+    alignments: Alignments | None = None,
+    threads: int = 1,
 ) -> Totals:
-    """Write the VCF, the other files that the plan asks for, and the run's summary: all of them or none."""
+    """Write the VCF, the other files that the plan asks for, and the run's summary: all of them or none.
+
+    Without the `alignments`, any haplotags are left in a file, for another task to apply.
+    """
     with scratch_in(scratch) as folder:
         draft = folder / f"draft{VCF}"
         try:
             totals = write_drafts(plan, parts, reference, draft)
-            sibling(draft, RUN).write_text(json.dumps(_summary(plan, totals), indent=2) + "\n", encoding="utf-8")
+            if plan.haplotag and alignments:
+                tags = sibling(draft, HAPLOTAGS)
+                write_haplotagged(alignments, read_items(tags), sibling(draft, haplotagged_suffix(alignments)), threads)
+                tags.unlink()
+            summary = _summary(plan, totals) | {"also_written": optional_beside(draft)}
+            sibling(draft, RUN).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
         except OSError as error:
             raise DeluneError(f"{output}: cannot be written ({error}). Check the free space there.") from error
-        publish(draft, output)
+        publish(draft, output, alignments.path if alignments else None)
     return totals
 
 

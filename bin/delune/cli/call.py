@@ -1,6 +1,7 @@
 """Call germline SNPs and indels from aligned reads."""
 
 import argparse
+import json
 import logging
 import time
 from dataclasses import replace
@@ -62,15 +63,14 @@ def run(arguments: argparse.Namespace) -> None:
     _check_options(arguments)
 
     from delune.benchmark.report import Sources, write_report
-    from delune.calling.outputs import FIRST_STAGE, GVCF, MASK, RUN, sibling
+    from delune.calling.outputs import FIRST_STAGE, GVCF, MASK, RUN, TAGGED, sibling
     from delune.calling.plan import prepare
     from delune.calling.summary import describe
 
     inputs = {label: path for name, label in _INPUTS.items() if (path := getattr(arguments, name))}
     summary, report = sibling(output, RUN), sibling(output, ".report.html")
-    refuse_overwriting(
-        [output, summary, report, *(sibling(output, end) for end in (GVCF, MASK, FIRST_STAGE))], inputs.values()
-    )
+    others = [sibling(output, end) for end in (GVCF, MASK, FIRST_STAGE, *TAGGED * arguments.haplotag)]
+    refuse_overwriting([output, summary, report, *others], inputs.values())
     with scratch_in(output.parent) as scratch:
         request = request_from(arguments)
         job = prepare(replace(request, keep_first_stage=True) if arguments.truth else request, scratch)
@@ -78,19 +78,22 @@ def run(arguments: argparse.Namespace) -> None:
         call = partial(_call, arguments, scratch)
         log.info("%s", describe(job.plan, call(job, output)))
         report.unlink(missing_ok=True)  # An earlier run's must not outlast its calls, should the benchmark fail.
-        if job.plan.haplotag:
-            _haplotag(job, output, arguments.threads)
         sources = Sources(summary)
         if scorer:
             sources = Sources(summary, _score(scorer), scorer.first_stage(), list(scorer.coverages(call)))
         write_report(report, sources, {label: path.name for label, path in inputs.items()})
-    log.info("Wrote %s and %s in %.1f s.", output, report, time.monotonic() - started)
+    written = [output, *(sibling(output, end) for end in json.loads(summary.read_bytes())["also_written"])]
+    log.info("Wrote %s and %s in %.1f s.", ", ".join(map(str, written)), report, time.monotonic() - started)
 
 
 def _check_options(arguments: argparse.Namespace) -> None:
     output = arguments.output
     if not output.name.endswith(".vcf.gz") or output.is_dir():
         raise DeluneError(f"{output}: the output is a bgzipped VCF file. Give --output a name that ends in .vcf.gz.")
+    if output.name.endswith(".g.vcf.gz"):
+        raise DeluneError(
+            f"{output}: --output names the plain VCF. Give NAME.vcf.gz, and --gvcf writes NAME.g.vcf.gz beside it."
+        )
     require_confident(arguments)
     for name in ("confident", "stratification", "low_complexity", "truth_sample", "coverages"):
         if getattr(arguments, name) and not arguments.truth:
@@ -113,19 +116,7 @@ def _call(arguments: argparse.Namespace, scratch: Path, job: "Job", output: Path
     tqdm.monitor_interval = 0  # Its monitor is a thread, and threads do not survive a fork.
     parts = call_chunks(job, chunks, processes)
     progress = tqdm(parts, f"Calling {output.name}", len(plan.windows), leave=False, unit="window", disable=None)
-    return write_calls(plan, progress, job.reference, scratch, output)
-
-
-def _haplotag(job: "Job", output: Path, threads: int) -> None:
-    from delune.calling.haplotagging import haplotagged_suffix, write_haplotagged
-    from delune.calling.outputs import HAPLOTAGS, sibling
-    from delune.calling.tasks import read_items
-
-    tags, tagged = sibling(output, HAPLOTAGS), sibling(output, haplotagged_suffix(job.alignments))
-    try:
-        write_haplotagged(job.alignments, read_items(tags), tagged, threads)
-    finally:
-        tags.unlink()
+    return write_calls(plan, progress, job.reference, scratch, output, job.alignments, arguments.threads)
 
 
 def _checked_scorer(arguments: argparse.Namespace, job: "Job", scratch: Path) -> "Scorer":

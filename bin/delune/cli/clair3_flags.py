@@ -85,6 +85,7 @@ def check_flags(flags: argparse.Namespace) -> None:
     gvcf_tuned = flags.gvcf and (flags.base_err, flags.gq_bin_size) != (0.001, 5)
     for refused, message in [
         (flags.bed_fn and flags.vcf_fn, "--bed_fn and --vcf_fn exclude each other. Give one."),
+        (flags.gvcf and flags.vcf_fn, "--vcf_fn calls nothing else, and --gvcf has every base. Give one."),
         (flags.haploid_precise and flags.haploid_sensitive, "The two --haploid flags exclude each other. Give one."),
         (
             flags.keep_iupac_bases,
@@ -138,6 +139,7 @@ def call_options(flags: argparse.Namespace, lengths: Mapping[str, int]) -> dict[
         "sample": flags.sample_name,
         "contigs": _contigs(flags, lengths),
         "sex": sex,
+        "diploid_mitochondria": True,
         "min_mq": max(flags.min_mq, 5),
         "min_depth": max(flags.min_coverage, 4 if fast_mode else 2),
         "min_qual": max(2, flags.qual + 0.01),  # QUAL has two decimals, and one that equals --qual fails.

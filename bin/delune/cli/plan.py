@@ -95,12 +95,17 @@ def _check_truth(arguments: argparse.Namespace, job: "Job") -> None:
 
 def record_of(job: "Job") -> dict[str, Any]:
     """The sample's name, and what its calls are made with."""
+    from delune.calling.haplotagging import haplotagged_suffix
+    from delune.calling.outputs import FIRST_STAGE, GVCF, MASK, OPTIONAL
     from delune.calling.samplesheet import safe_name
 
+    plan, tagged = job.plan, haplotagged_suffix(job.alignments)
+    asked = {GVCF: plan.gvcf, FIRST_STAGE: plan.keep_first_stage, MASK: plan.writes_mask, tagged: plan.haplotag}
     digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in job.model.folder.glob("*.onnx")}
     return {
         "sample": job.plan.sample,
         "id": safe_name(job.plan.sample),
+        "not_written": [suffix for suffix in OPTIONAL if not asked.get(suffix)],
         "model": {
             "name": job.model.name,
             "reason": job.plan.model_reason,

@@ -19,3 +19,5 @@ def run(arguments: argparse.Namespace) -> None:
     write_examples(
         arguments.plan, arguments.chunk, arguments.stage, arguments.made, arguments.first_stage, arguments.output
     )
+    if not any(arguments.made.iterdir()):
+        (arguments.made / "kept").touch()  # Object storage has no empty folders.

@@ -45,14 +45,18 @@ class Ploidy:
         return self.sex == "XX" and contig == self.y
 
 
-def sample_ploidy(lengths: dict[str, int], copies: int, sex: str | None, par: Regions | None) -> Ploidy:
+def sample_ploidy(
+    lengths: dict[str, int], copies: int, sex: str | None, par: Regions | None, diploid_mitochondria: bool = False
+) -> Ploidy:
     if sex and copies == 1:
         raise DeluneError("--sex is for a diploid sample, and --ploidy is 1. Leave one of them out.")
+    if par is not None and not sex:
+        log.warning("warning: --par changes nothing without --sex XY.")
     x, y = (_sex_chromosome(lengths, letter) for letter in "XY")
     haploid = {
         contig: np.array([[0, length]])
         for contig, length in lengths.items()
-        if length in _MITOCHONDRION_LENGTHS and _plain(contig) in _MITOCHONDRION_NAMES
+        if length in _MITOCHONDRION_LENGTHS and _plain(contig) in _MITOCHONDRION_NAMES and not diploid_mitochondria
     }
     if sex == "XY":
         if x and par is None and lengths[x] not in _PAR["X"]:

@@ -27,8 +27,6 @@ from delune.training.starting import copy_model
 from delune.training.truth import Sample
 from delune.variants.spelling import apply_edits
 
-log = logging.getLogger(__name__)
-
 KINDS = ("SNP", "Indel")
 NEW, BASELINE = "new", "baseline"
 PLANTED = "planted variants"
@@ -68,7 +66,6 @@ def finish(plan_folder: Path, stages: Sequence[Path], folder: Path) -> Model:
     if judged and plan.transfer and not any(source.checked.variants for source in sources):
         accuracy["kept"] = NEW if scores and _errors(scores, NEW) < _errors(scores, BASELINE) else BASELINE
     if accuracy.get("kept") == BASELINE:
-        log.warning(f"warning: the new model was no better on planted variants, so this is a copy of {plan.baseline}.")
         baseline = load_model(models[BASELINE])
         copy_model(baseline, folder)
         record["summary"] = baseline.training.get("summary", "not recorded")

@@ -16,7 +16,7 @@ class Table(NamedTuple):
 
 
 def write_card(model: Model) -> str:
-    """Write README.md and report.html into the model's folder. Return the part on accuracy."""
+    """Write README.md and report.html into the model's folder. Return its summary and the part on accuracy."""
     tables = [_accuracy(model), _data(model), _stages(model), _settings(model)]
     card = "\n".join([f"# {model.name}\n\n{_summary(model)}\n", *map(_markdown, tables)])
     (model.folder / "README.md").write_text(card, encoding="utf-8")
@@ -28,14 +28,13 @@ def write_card(model: Model) -> str:
         curves=[[stage, _chart(record["epochs"])] for stage, record in model.training["stages"].items()],
     )
     (model.folder / "report.html").write_text(page, encoding="utf-8")
-    return _markdown(tables[0])
+    return f"{_summary(model)}\n\n{_markdown(tables[0])}"
 
 
 def _summary(model: Model) -> str:
     if model.accuracy.get("kept") == BASELINE:
-        return (
-            f"An unchanged copy of {model.name}. The model that was trained, as below, did no better and was not kept."
-        )
+        outcome = "did no better" if "held_out" in model.accuracy else "could not be scored"
+        return f"An unchanged copy of {model.name}. The model that was trained {outcome}, and was not kept."
     architecture = model.training["settings"]["architecture"]
     return f"A {architecture} model for {model.platform} reads, trained on {model.training['summary']}."
 

@@ -35,6 +35,12 @@ def joined(sets: Iterable[Regions]) -> Regions:
     return Regions(intervals)
 
 
+def under_both_names(regions: Regions) -> Regions:
+    """With `chr` and without, since the samples' references may differ in that."""
+    renamed = {name[3:] if name.startswith("chr") else f"chr{name}": own for name, own in regions.intervals.items()}
+    return joined([regions, Regions(renamed)])
+
+
 def a_tenth(regions: Regions) -> Regions:
     """Every tenth block of the regions laid end to end. The first is not taken: reads thin out at the edges."""
     total = bases_in(regions)

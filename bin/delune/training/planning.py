@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from delune.benchmark.strata import size
 from delune.errors import DeluneError
 from delune.genome.reference import indexed_reference
 from delune.genome.regions import Regions
@@ -19,7 +20,7 @@ from delune.genome.windows import WINDOW_SIZE, Window
 from delune.models.folder import Model
 from delune.training.architectures import ARCHITECTURES, Architecture
 from delune.training.error_profile import ErrorProfile, fit_errors
-from delune.training.held_out import a_tenth, bases_in, common, default_held_out, joined, without
+from delune.training.held_out import a_tenth, bases_in, common, default_held_out, joined, under_both_names, without
 from delune.training.recipe import Recipe
 from delune.training.simulation import CONTIG_SIZE, random_contig, sequenced_regions
 from delune.training.sources import (
@@ -99,10 +100,15 @@ def _plan(recipe: Recipe, folder: Path, scratch: Path) -> None:
     start = named_start(recipe)
     platforms = [platform_of(each, done.usable, recipe) for each, done in zip(opened, checked)]
     recipe = replace(recipe, platform=recipe.platform or platforms[0], architecture=architecture_of(recipe, start))
+    if len(set(platforms)) > 1:
+        log.warning(f"warning: the samples are of several platforms. The model takes the rules of {recipe.platform}.")
+    if recipe.architecture == "compact" and recipe.precision != "float32":
+        raise DeluneError(f"--precision {recipe.precision} is for the papers' networks. Leave it out.")
     model = blank_model(recipe, start)
 
     allowed = [common(each.usable, each.source.regions or each.usable) for each in checked]
     held_out, held_name = _held_out(recipe, checked, allowed)
+    held_out = under_both_names(held_out)
     learnt = [without(regions, held_out) for regions in allowed]
     surveys = [survey_source(o, c.variants, r, model, rng) for o, c, r in zip(opened, checked, learnt)]
     _require_enough(recipe, checked, learnt, surveys)
@@ -189,7 +195,7 @@ def _real_pieces(
     elif surveys:
         windows = stretches(learnt, WINDOW_SIZE)
         order = rng.permutation(len(windows))
-        sizes = np.array([windows[index].end - windows[index].start for index in order])
+        sizes = np.array([size(learnt.within(*windows[index])) for index in order])
         kept = np.sort(order[np.cumsum(sizes) - sizes < ARCHITECTURES[str(recipe.architecture)].max_real_bases])
         for fraction in [1, *ladder(_depth(surveys), recipe.subsamples)]:
             yield from (Piece(REAL, source, windows[index], fraction) for index in kept)
@@ -215,7 +221,7 @@ def _simulated_pieces(
     genome = indexed_reference(recipe.genome or first.ref, scratch)
     regions = recipe.genome_regions or sequenced_regions(genome, rng)
     if recipe.genome is None and first.regions is not None:
-        regions = common(first.regions, Regions.of((name, 0, size) for name, size in genome.lengths.items()))
+        regions = common(first.regions, Regions.of((name, 0, length) for name, length in genome.lengths.items()))
     regions = without(regions, held_out)
     if not regions.intervals:
         raise DeluneError(f"{genome.path.name}: all of it is held out. Give --genome other sequence to simulate on.")

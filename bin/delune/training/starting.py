@@ -29,7 +29,8 @@ def named_start(recipe: Recipe) -> Model | None:
     if recipe.model is None or recipe.model == FROM_SCRATCH:
         return None
     bundled = {model.name: model.folder for model in bundled_models(recipe.bundled or bundled_folder())}
-    folder = bundled.get(recipe.model, Path(recipe.model))
+    folder = Path(recipe.model)
+    folder = folder if (folder / "model.json").is_file() else bundled.get(recipe.model, folder)
     if (folder / "model.json").is_file():
         model = load_model(folder)
         if all((folder / f"{stage}.weights.npz").is_file() for stage in model.stages):

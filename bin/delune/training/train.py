@@ -4,7 +4,6 @@ import hashlib
 import logging
 import multiprocessing
 import pickle
-import shutil
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -47,14 +46,13 @@ def train(recipe: Recipe, folder: Path, work: Path, threads: int = 1) -> Model:
 
 
 def _work_for(recipe: Recipe, work: Path) -> Path:
-    """A folder that only this recipe, these files and this code share. Those of other runs are removed."""
+    """A folder that only this recipe, these files and this code share. Those of other runs stay, to be resumed."""
     files = [path for s in recipe.sources for path in (s.bam, s.ref, s.truth, s.confident)] + [recipe.genome]
     files += sorted(Path(recipe.model or "none").glob("*.npz")) + sorted(Path(__file__).parent.parent.rglob("*.py"))
     stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in files if path and path.exists()]
     own = work / f"run-{hashlib.sha256(pickle.dumps([recipe, stamps])).hexdigest()[:16]}"
-    for other in set(work.glob("run-" + "[0-9a-f]" * 16)) - {own}:
-        log.info("The inputs or options have changed, so the unfinished run is not resumed.")
-        shutil.rmtree(other)
+    if not own.exists() and any(work.glob("run-*")):
+        log.info("The unfinished run here had other inputs or options, so it is not resumed.")
     return own
 
 

@@ -19,9 +19,9 @@ class Given {
         return "file('${folder}')"
     }
 
-    static String plan(root, request = '[split_inputs: true]', reads = reads(root)) {
+    static String plan(root, options = '--split_inputs', reads = reads(root)) {
         return """
-            input[0] = [${request}, ${reads}, [], [], []]
+            input[0] = [[:], ${reads}, [], [], [], '${options}']
             input[1] = [[], []]
             input[2] = ${reference(root)}
             input[3] = file('${root}/models')
