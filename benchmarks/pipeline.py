@@ -62,7 +62,8 @@ def records(vcf: Path) -> list[str]:
 def compare_with_command(laid: Path, scratch: Path, places: list[bool], tracing: list[str]) -> None:
     options = ["--bam", laid / "reads.bam", "--ref", laid / "ref.fa", "--sample", "x", "--gvcf"]
     command = measure(sys.executable, "-m", "delune", "call", *options, "--threads=2", "--output", scratch / "x.vcf.gz")
-    print(f"| {laid.name} | delune call | {command.core_seconds:.1f} | 1 | {command.wall_seconds:.0f} | |", flush=True)
+    figures = f"{command.core_seconds:.1f} | 1 | {command.wall_seconds:.0f} | {command.megabytes:.0f} MB"
+    print(f"| {laid.name} | delune call | {figures} |", flush=True)
     for docker in places:
         folder = scratch / ("docker" if docker else "local")
         cost = run_pipeline(folder, docker, *tracing, *options)
@@ -113,7 +114,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real read sets")
     parser.add_argument("work", type=Path, help="where the laid-out reads are kept between runs")
-    parser.add_argument("--megabases", type=float, default=200)
+    parser.add_argument("--megabases", type=float, default=250)
     parser.add_argument("--sets", nargs="*", default=SETS[1:2], help="of DATA (default: HiFi, the quickest to call)")
     parser.add_argument("--amplicons", type=int, default=96, help="samples on the plate")
     parser.add_argument("--depth", type=int, default=2000, help="of each amplicon")

@@ -8,13 +8,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import leather
 import pysam
 from peers import installed_peers
+
+from delune.benchmark.charts import COLOURS
 
 READS = {
     "ont_r10": "hg002_ont_r10_chr20_5M",
@@ -22,6 +26,7 @@ READS = {
     "illumina": "hg001_illumina_chr21_16M",
     "ont_r9": "hg002_ont_r9_chr20_59M",
 }
+_TITLES = {"ont_r10": "ONT R10", "hifi": "HiFi", "illumina": "Illumina", "ont_r9": "ONT R9"}
 SETS = list(READS.values())
 DELUNE = (sys.executable, "-m", "delune")
 _SCRIPTS = ("extremes", "pipeline")  # parts that have scripts and options of their own
@@ -51,7 +56,12 @@ def lay_end_to_end(source: Path, size: int, folder: Path, layers: int = 1) -> No
     originals = [
         (read, read.query_name, read.reference_start - start, read.next_reference_start - start) for read in reads
     ]
-    with pysam.AlignmentFile(str(folder / "reads.bam"), "wb", header=header) as bam:
+    written = f"{folder / 'reads.bam'}##idx##{folder / 'reads.bam.bai'}"
+    compress = ["samtools", "view", "--no-PG", "--write-index", "-b", "-o", written, "-"]
+    with (
+        subprocess.Popen(compress, stdin=subprocess.PIPE) as samtools,
+        pysam.AlignmentFile(samtools.stdin, "wbu", header=header) as bam,  # type: ignore[arg-type]
+    ):
         for copy in range(copies):
             for read, name, position, mate in originals:
                 read.reference_start = position + copy * len(bases)
@@ -60,7 +70,8 @@ def lay_end_to_end(source: Path, size: int, folder: Path, layers: int = 1) -> No
                 for layer in range(layers):
                     read.query_name = f"{name}.{copy * layers + layer}"
                     bam.write(read)
-    pysam.index(str(folder / "reads.bam"))
+    if samtools.returncode:
+        sys.exit(f"samtools could not write {folder / 'reads.bam'}.")
 
 
 def measure(*command: object) -> Cost:
@@ -74,12 +85,15 @@ def measure(*command: object) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1024)
 
 
-def print_table(rows: Rows) -> None:
-    for number, row in enumerate(rows):
-        if number == 0:
+def print_table(rows: Rows) -> list[dict[str, Any]]:
+    printed: list[dict[str, Any]] = []
+    for row in rows:
+        if not printed:
             print(f"\n| {' | '.join(row)} |\n{'|---' * len(row)}|")
         cells = (f"{value:.2f}" if isinstance(value, float) else str(value) for value in row.values())
         print(f"| {' | '.join(cells)} |", flush=True)
+        printed.append(row)
+    return printed
 
 
 @dataclass(frozen=True)
@@ -141,11 +155,11 @@ class Bench:
             yield {"Mb": f"{contigs / 2:g}"} | self._beside_samtools(folder)
 
     def peers(self) -> Rows:
-        """On a quarter of the length, and once: they are slow."""
+        """On a quarter of the length, and once: they are slow. Only Delune writes a gVCF."""
         folder = self._laid(self.megabases / 4)
         own, callers = self._call(folder, "--gvcf").core_seconds, installed_peers(self.reads)
         callers.pop("freebayes", None)
-        if self.clair3_models:
+        if self.clair3_models and self.reads in ("ont_r10", "hifi"):
             callers["Clair3"] = self._call_with_clair3
         for name, caller in callers.items():
             with tempfile.TemporaryDirectory(dir=self.work) as out:
@@ -155,7 +169,7 @@ class Bench:
             yield {"caller": name, "its core s": theirs, "delune call --gvcf, core s": own, "ratio": theirs / own}
 
     def _call_with_clair3(self, bam: Path, ref: Path, reads: str, region: str, vcf: Path) -> None:
-        platform = {"hifi": "hifi", "illumina": "ilmn"}.get(reads, "ont")
+        platform = "hifi" if reads == "hifi" else "ont"
         options: dict[str, object] = {
             "bam_fn": bam.absolute(),
             "ref_fn": ref.absolute(),
@@ -223,6 +237,23 @@ class Bench:
         yield {"delune call on 1 kb, wall s": call.wall_seconds, "delune --help, wall s": usage.wall_seconds}
 
 
+def draw_peers(rows: list[dict[str, Any]], path: Path) -> None:
+    costs: dict[str, dict[str, float]] = defaultdict(dict)
+    for row in rows:
+        costs[row["reads"]] |= {"Delune": row["delune call --gvcf, core s"], row["caller"]: row["its core s"]}
+    bars = [
+        (seconds, f"{_TITLES[reads]}: {caller}, {seconds:.{int(seconds < 10)}f} s")
+        for reads, own in costs.items()
+        for caller, seconds in sorted(own.items(), key=lambda item: item[1])
+    ]
+    leather.theme.tick_font_char_width = 7
+    leather.theme.label_color = "#333"
+    chart = leather.Chart()
+    chart.add_bars(bars, fill_color=lambda bar: COLOURS["SNP" if "Delune" in bar.y else "LowQual"])
+    chart.add_x_axis(name="Core-seconds for the same reads")
+    chart.to_svg(str(path), 720, 60 + 24 * len(bars))
+
+
 def _spent_by_children() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
@@ -250,7 +281,9 @@ def main() -> None:
         bench._call(bench._laid(0.001), "--gvcf", "--haplotag")  # So that no timed run compiles.
     for name in arguments.parts:
         if name in parts:
-            print_table({"reads": bench.reads} | row for bench in benches for row in parts[name](bench))
+            rows = print_table({"reads": bench.reads} | row for bench in benches for row in parts[name](bench))
+            if name == "peers" and rows:
+                draw_peers(rows, arguments.work / "speed.svg")
         else:
             folders = [arguments.data] * (name == "pipeline") + [arguments.work]
             subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *folders], check=True)

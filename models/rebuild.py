@@ -69,7 +69,7 @@ def build(data: Path, name: str, folder: Path, fold: str = "B") -> None:
             data / "resources" / "ref.fa.gz",
             SIMULATED,
             simulated_bases=6_000_000 if name == "ont_r9" else 12_000_000,
-            planted_bases=1_200_000,
+            planted_bases=2_000_000 if name == "ont_r9" else 1_200_000,
             epochs=10,
             subsamples=5,
             held_out=Regions({}),

@@ -1,6 +1,7 @@
 """Bad input gets one message and no output; the model is chosen from the header or the reads."""
 
 import gzip
+import json
 import os
 import shutil
 import signal
@@ -12,7 +13,7 @@ import pytest
 from calls import call, expected, genotypes
 from delune.calling import workers
 from delune.calling.plan import Request, prepare
-from delune.models.folder import bundled_folder
+from delune.models.folder import FORMAT_VERSION, bundled_folder
 from refusals import refusal
 from samples import DATA, PLATFORMS, make_reads, random_bases, snp, write_bam, write_fasta, write_sample
 
@@ -104,6 +105,13 @@ FAULTS = {
 def test_bad_input_is_refused_with_its_cause(files, message):
     FAULTS[message](*files)
     assert message in refusal(*files)
+
+
+@pytest.mark.parametrize(("step", "message"), [(-1, "Train the model again"), (1, "Upgrade Delune")])
+def test_a_model_of_another_format_is_refused(files, tmp_path, step, message):
+    description = shutil.copytree(bundled_folder() / "ont_r10", tmp_path / "mine") / "model.json"
+    description.write_text(json.dumps(json.loads(description.read_text()) | {"format_version": FORMAT_VERSION + step}))
+    assert message in refusal(*files, "--model", tmp_path / "mine")
 
 
 def test_a_region_without_a_base_is_refused(files, tmp_path):

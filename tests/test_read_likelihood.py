@@ -91,7 +91,7 @@ def test_homopolymer_errors_are_the_shrunken_means_of_each_class(tmp_path):
     assert homopolymer_errors(counts)[:3] * 9 == pytest.approx(np.array([[0, 0, 0], [-0.5, 0.5, 1], [0.25, 0.75, 1]]))
 
 
-def naive_cost(read, qualities, haplotype, open_end):
+def naive_cost(read, qualities, haplotype, ceiling, open_end):
     runs = run_lengths(encode(haplotype))
 
     @cache
@@ -101,10 +101,10 @@ def naive_cost(read, qualities, haplotype, open_end):
             options.append((read[i] != haplotype[j]) * mismatch_cost(qualities[i]) + rest(i + 1, j + 1, ""))
         if i < len(read):
             run = max([1] + [runs[at] for at in (j - 1, j) if 0 <= at < len(haplotype) and haplotype[at] == read[i]])
-            opening, extending = gap_costs(run)
+            opening, extending = gap_costs(run, ceiling)
             options.append(min(opening, qualities[i] + 10, extending if gap == "I" else 99) + rest(i + 1, j, "I"))
         if j < len(haplotype):
-            options.append(gap_costs(runs[j])[gap == "D"] + rest(i, j + 1, "D"))
+            options.append(gap_costs(runs[j], ceiling)[gap == "D"] + rest(i, j + 1, "D"))
         return min(options)
 
     return rest(0, 0, "")
@@ -116,10 +116,10 @@ def test_realignment_matches_trying_every_alignment(seed):
     haplotype, read = ("".join(rng.choices("AAAC", k=rng.randint(0, 3))) for _ in range(2))
     # Ends that differ, since what matches at an end is taken as aligned.
     haplotype, read, open_end = f"G{haplotype}T", f"T{read}G", bool(seed % 2)
-    qualities = rng.choices([3, 12, 30, 45], k=len(read))
+    qualities, ceiling = rng.choices([3, 12, 30, 45], k=len(read)), rng.choice([14, 25, 54])
     sequences = encode(read), np.array(qualities), encode(haplotype), run_lengths(encode(haplotype))
-    cost, _, _, inserted, deleted = realign(*sequences, open_end, np.empty((2, 9), np.int64))
-    assert cost == naive_cost(read, qualities, haplotype, open_end)
+    cost, _, _, inserted, deleted = realign(*sequences, ceiling, open_end, np.empty((2, 9), np.int64))
+    assert cost == naive_cost(read, qualities, haplotype, ceiling, open_end)
     assert open_end or inserted - deleted == len(read) - len(haplotype)
 
 
@@ -135,7 +135,8 @@ def test_realignment_matches_trying_every_alignment(seed):
 def test_realignment_counts_what_differs(read, outcome):
     haplotype = encode("CGTAAAAAACGTCAG")
     scratch = np.empty((2, 16), np.int64)
-    assert realign(encode(read), np.full(len(read), 30), haplotype, run_lengths(haplotype), False, scratch) == outcome
+    qualities = np.full(len(read), 30)
+    assert realign(encode(read), qualities, haplotype, run_lengths(haplotype), 54, False, scratch) == outcome
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -88,7 +88,8 @@ def _counted(plan: Plan, parts: Iterable[WindowRecords], totals: Totals) -> Iter
 
 @contextmanager
 def _indexed(path: Path, header: str, index: str) -> Iterator[Write]:
-    file = pysam.BGZFile(str(path), "wb3", None)  # The usual level, 6, takes over twice as long.
+    # The mode goes to htslib, with its level. The usual one, 6, takes over twice as long.
+    file = pysam.BGZFile(str(path), "wb3", None)  # type: ignore[arg-type]
     try:
         file.write(header.encode())
         yield file.write

@@ -45,7 +45,7 @@ def sha256(path: Path) -> str:
 def derived_place(name: str, settings: object, files: Iterable[Path] = ()) -> str:
     """A place in the cache that changes with the settings, the files, and the code that converts them."""
     here = Path(__file__).parent
-    code = sorted([*here.glob("clair3_*.py"), *here.glob("clair3_graphs/*.onnx")])
+    code = sorted([here / "folder.py", *here.glob("clair3_*.py"), *here.glob("clair3_graphs/*.onnx")])
     key = repr([name, settings, *map(sha256, [*files, *code])])
     return f"imported/{hashlib.sha256(key.encode()).hexdigest()[:24]}"
 

@@ -18,7 +18,7 @@ from delune.reads.alignments import ReadFilter
 from delune.reads.alleles import MAX_INDEL
 from delune.reads.candidates import CandidateRule
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # For each stage, the module that holds each network's encoder and decoder, and its class.
 NETWORKS = {
     "screen": {"compact_pileup": "CompactPileup"},  # If there is one, it spares the pileup network the obvious sites.
@@ -102,6 +102,8 @@ def load_model(folder: Path) -> Model:
         version, stages = fields.pop("format_version"), fields["stages"]
         if version > FORMAT_VERSION or any(stages[s]["network"] not in NETWORKS.get(s, ()) for s in stages):
             raise DeluneError(f"{folder}: this model was made by a newer Delune. Upgrade Delune.")
+        if version < FORMAT_VERSION:
+            raise DeluneError(f"{folder}: its networks take the inputs of Delune 0.1. Train the model again.")
         for stage in ("pileup", *stages):
             _require(folder, f"{stage}.onnx")
         for name, kind in (("read_filter", ReadFilter), ("candidates", CandidateRule), ("routing", Routing)):

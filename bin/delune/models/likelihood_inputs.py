@@ -7,7 +7,7 @@ import numpy as np
 from delune.genome.sequence import BASE_INDEX, repeat_tract, run_lengths
 from delune.kernel import kernel
 from delune.models.homopolymers import DRIFT, MISREAD, SHORTEST, TRUST
-from delune.models.realignment import BAND, realign
+from delune.models.realignment import BAND, gap_ceiling, realign
 from delune.models.segments import (
     CORE_END,
     CORE_START,
@@ -24,7 +24,7 @@ from delune.models.segments import (
 from delune.ragged import Ragged, row
 from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET
 
-PAIR_FEATURES, READ_FEATURES, ALLELE_FEATURES = 16, 15, 30
+PAIR_FEATURES, READ_FEATURES, ALLELE_FEATURES = 16, 19, 30
 # The columns of the `sides` input. They are zero in the rows that only pad a batch.
 ON_FORWARD, ON_REVERSE, HAPLOTYPE_LEAN = range(3)
 EXCESS_COST = 0  # The column of `pairs` with a read's cost beyond that of its best allele, in units of 20.
@@ -82,6 +82,7 @@ def _fill(
         for allele in range(pairs.shape[2]):
             _realign_all(problem, locus, allele, qualities, outcomes)
         period, run_base = _describe_alleles(problem, locus, alleles[site])
+        transition = _transition(problem, locus)
         for read in range(last - first):
             segment = first + read
             best = _describe_pairs(outcomes, read, period, pairs, support, site)
@@ -103,8 +104,20 @@ def _fill(
             reads[site, read, 14] = 800 / (400 + facts[segment, TO_CLIP])
             if run_base in (0, 3):  # A pore reads a run of T worse than the run of A on the other strand.
                 reads[site, read, 12 + ((run_base == 3) ^ facts[segment, REVERSED])] = 1
+            if transition < 4:  # A pore confuses A and G far more than C and T, so one strand is the better witness.
+                reads[site, read, 15 + (3 - transition if facts[segment, REVERSED] else transition)] = 1
             sides[site, read, facts[segment, REVERSED]] = 1
             sides[site, read, HAPLOTYPE_LEAN] = problem.lean[segment]
+
+
+@kernel
+def _transition(problem: Problem, locus: int) -> int:
+    """If the commonest alternative differs by one transition, the index of the reference's base there. Else 4."""
+    first = problem.first_allele[locus]
+    original, allele = row(problem.alleles, first), row(problem.alleles, first + 1)
+    if len(original) != len(allele) or _substitutions(original, allele) != (1, 1):
+        return 4
+    return BASE_INDEX[original[np.argmax(original != allele)]]
 
 
 @kernel
@@ -139,19 +152,20 @@ def _realign_all(problem: Problem, locus: int, allele: int, qualities: np.ndarra
     for segment in range(first, last):
         read = bases[offsets[segment] : offsets[segment + 1]]
         own = qualities[offsets[segment] - offsets[first] : offsets[segment + 1] - offsets[first]]
-        is_open = facts[segment, OPEN] != 0
+        is_open, ceiling = facts[segment, OPEN] != 0, gap_ceiling(facts[segment, GAP_RATE])
         if facts[segment, OPEN] == OPEN_LEFT:
             outcome = realign(
                 read[::-1].copy(),
                 own[::-1].copy(),
                 whole[:right][::-1].copy(),
                 runs[:right][::-1].copy(),
+                ceiling,
                 is_open,
                 scratch,
             )
         else:
             stop = len(whole) if is_open else right
-            outcome = realign(read, own, whole[left:stop], runs[left:stop], is_open, scratch)
+            outcome = realign(read, own, whole[left:stop], runs[left:stop], ceiling, is_open, scratch)
         for field in range(5):
             outcomes[segment - first, allele, field] = outcome[field]
 

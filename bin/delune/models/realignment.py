@@ -16,9 +16,15 @@ def mismatch_cost(quality: int) -> int:
 
 
 @kernel
-def gap_costs(run: int) -> tuple[int, int]:
+def gap_costs(run: int, ceiling: int) -> tuple[int, int]:
     """To open a gap with its first base, and to extend it, beside a homopolymer of `run` bases."""
-    return max(8, 33 - 3 * run), 5
+    return min(max(8, 33 - 3 * run), ceiling), 5
+
+
+@kernel
+def gap_ceiling(gap_rate: int) -> int:
+    """The most that opening a gap costs in a read that has `gap_rate` of them in 100,000 bases."""
+    return max(12, int(54 - 10 * np.log10(gap_rate + 1)))
 
 
 @kernel
@@ -27,6 +33,7 @@ def realign(
     qualities: np.ndarray,
     haplotype: np.ndarray,
     runs: np.ndarray,
+    ceiling: int,
     open_end: bool,
     scratch: np.ndarray,
 ) -> tuple[int, int, int, int, int]:
@@ -60,14 +67,14 @@ def realign(
                 run = runs[at - 1] if at > 0 and haplotype[at - 1] == base else 1
                 if at < len(haplotype) and haplotype[at] == base:
                     run = runs[at]
-                opening, extending = gap_costs(run)
+                opening, extending = gap_costs(run, ceiling)
                 opened = scratch[0, column] + min(opening, quality + 10) * _COST + _GAP
                 best = scratch[1, column] = min(opened, scratch[1, column] + extending * _COST, _NEVER) + _INSERTED
                 if column:
                     differs = base != haplotype[at - 1]
                     best = min(best, diagonal + differs * (mismatch_cost(quality) * _COST + _MISMATCH))
             if column:
-                opening, extending = gap_costs(runs[at - 1])
+                opening, extending = gap_costs(runs[at - 1], ceiling)
                 deleting = min(left + opening * _COST + _GAP, deleting + extending * _COST, _NEVER) + _DELETED
                 best = min(best, deleting)
             diagonal = scratch[0, column]

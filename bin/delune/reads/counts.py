@@ -81,7 +81,7 @@ def _next_difference(bases: np.ndarray, shift: int, reference: np.ndarray, place
     while place < last:
         differences = word_at(own + place) ^ word_at(expected + place)
         if differences:
-            return place + np.int64(trailing_zeros(differences) >> np.uint64(3))
+            return place + (trailing_zeros(np.int64(differences)) >> 3)  # type: ignore[call-arg]
         place += 8
     while place < end and bases[place + shift] == reference[place]:
         place += 1

@@ -21,7 +21,7 @@ from delune.reads.batch import (
     read_length,
     reference_length,
 )
-from delune.reads.counts import ALIGNED, DELETED, DELETIONS, INSERTIONS
+from delune.reads.counts import ALIGNED, DELETED, DELETIONS, INSERTIONS, Counts
 from delune.training.mutation import repeat_tracts
 from delune.training.survey import Survey
 
@@ -43,6 +43,8 @@ class ErrorProfile(NamedTuple):
     trace_strands: np.ndarray
     rates: np.ndarray  # (quality letter, kind), outside repeats
     burst_rates: np.ndarray  # the same, within BURST bases after an error
+    # (base as read, 2): how often it is substituted, against the mean of all four, and the share of transitions
+    substitutions: np.ndarray
     longer: np.ndarray  # (kind): the chance that such an indel goes on for another base
     error_qualities: np.ndarray  # drawn as at real errors
     # (period 1, 2 or more; SLIP_RATE, SHORTER or FURTHER; coefficients of `slip_terms`): the log odds
@@ -50,7 +52,8 @@ class ErrorProfile(NamedTuple):
     slippage: np.ndarray
     snippets: Ragged  # qualities over repeats; those of `snippet_class` c are rows `first_snippet[c]` onwards
     first_snippet: np.ndarray
-    hot_spots: np.ndarray  # (n, 3): the kind, and the rate on each strand, at positions where many reads err alike
+    # (n, 5), for positions where many reads err alike: the kind, the rate on each strand, the base, and the wrong one
+    hot_spots: np.ndarray
     hot_spot_rate: float
     paired: bool
 
@@ -71,17 +74,18 @@ def slip_terms(length: int, period: int, letter: int, strand: int) -> tuple[floa
 
 def fit_errors(surveys: Sequence[Survey], paired: bool, rng: np.random.Generator) -> ErrorProfile:
     tally, lengths = np.zeros((2, 256, 4)), np.zeros(3)
-    traces, slips, hot_spots, positions = [], [], [], 0
+    traces, slips, hot_spots, positions, confusions = [], [], [], 0, np.ones((4, 4))
     snippets: list[list[np.ndarray]] = [[] for _ in range(4 * len(SNIPPET_LENGTHS))]
     for seen in surveys:
         reference = seen.pileup.counts.reference
         tracts = repeat_tracts(reference)
         ordinary = seen.plain & ~mask_of(tracts[:, :2] + np.array([-1, 0]), len(reference))
         tracts = tracts[contained(seen.surveyed, tracts[:, 0] - 1, tracts[:, 1])]
-        hot, spots = _hot_spots(seen.pileup.counts.table, np.flatnonzero(ordinary))
+        hot, spots = _hot_spots(seen.pileup.counts, np.flatnonzero(ordinary))
         hot_spots.append(spots)
         positions += int(ordinary.sum())
         ordinary[hot[hot < len(ordinary)]] = False  # Their errors would be simulated twice.
+        confusions += _confusions(seen.pileup.counts, ordinary)
         for reads in seen.pileup.batches:
             slips.append(_observe_tracts(reads, seen, tracts, snippets, rng))
             reads = reads._replace(qualities=_with_stand_ins(reads, reference))
@@ -100,6 +104,7 @@ def fit_errors(surveys: Sequence[Survey], paired: bool, rng: np.random.Generator
         trace_strands=np.array([strand for _, strand in traces], np.int64),
         rates=rates,
         burst_rates=(tally[1, :, :3] + 20 * rates) / (tally[1, :, 3:] + 20),
+        substitutions=_substitutions(confusions),
         longer=1 - (tally[:, :, :3].sum(axis=(0, 1)) + 1) / (lengths + 1),
         error_qualities=rng.choice(UNSCORED, 1000, p=errors / errors.sum()).astype(np.uint8),
         slippage=_fit_slippage(np.concatenate(slips)),
@@ -237,10 +242,23 @@ def _logistic_fit(terms: np.ndarray, hits: np.ndarray, trials: np.ndarray, prior
     return coefficients
 
 
-def _hot_spots(table: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _confusions(counts: Counts, usable: np.ndarray) -> np.ndarray:
+    """(true base, base read), both as the sequencer met them, in errors for each base of the reference."""
+    own = (BASE_INDEX[counts.reference] == np.arange(4)[:, None]) & usable
+    by_strand = np.array([counts.table[mask, :, :4].sum(axis=0) * usable.sum() / (mask.sum() + 1) for mask in own])
+    return by_strand[:, 0] + by_strand[::-1, 1, ::-1]
+
+
+def _substitutions(confusions: np.ndarray) -> np.ndarray:
+    errors = confusions.sum(axis=1) - confusions.diagonal()
+    return np.column_stack([errors / errors.mean(), confusions[np.arange(4), np.arange(4) ^ 2] / errors])
+
+
+def _hot_spots(counts: Counts, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Those among `positions`: where their errors lie, and their rows of `ErrorProfile.hot_spots`."""
-    table = table[positions]
+    table = counts.table[positions]
     reads = np.stack([table[:, :, :4].max(axis=2), table[:, :, INSERTIONS], table[:, :, DELETIONS]], axis=1)
     shares = reads / (table[:, None, :, ALIGNED] + table[:, None, :, DELETED] + 1)
-    position, kind = np.nonzero(((reads >= 3) & (shares >= 0.15)).any(axis=2))
-    return positions[position] + (kind != SUBSTITUTION), np.column_stack([kind, shares[position, kind]])
+    rows, kind = np.nonzero(((reads >= 3) & (shares >= 0.15)).any(axis=2))
+    bases = BASE_INDEX[counts.reference[positions[rows]]], table[rows, :, :4].sum(axis=1).argmax(axis=1)
+    return positions[rows] + (kind != SUBSTITUTION), np.column_stack([kind, shares[rows, kind], *bases])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delune.genome.sequence import decode, encode
+from delune.genome.sequence import BASE_INDEX, decode, encode
 from delune.reads.batch import NO_QUALITY, QUALITY_OFFSET
 from delune.training.error_profile import MAX_READ, SHORTER, SLIP_RATE, UNSCORED, ErrorProfile
 from delune.training.mapping import MadeRead
@@ -15,6 +15,7 @@ from delune.variants.spelling import Edit, apply_edits
 
 _MAX_FRAGMENT = 700
 _MIN_READ = 40
+_WHICH = np.array([0.1, 0.6, 0.25, 0.9])  # For the XOR of two bases' indices, what makes the sequencer read the second.
 
 
 class Run(NamedTuple):
@@ -45,10 +46,11 @@ def another_run(profile: ErrorProfile, rng: np.random.Generator) -> Run:
     slippage = profile.slippage.copy()
     slippage[:, SLIP_RATE, :2] += rng.normal([np.log(scale), 0], [0.35, 0.3])
     slippage[:, SHORTER, :2] += rng.normal([-0.05, 0.1], [0.35, 0.45])
+    even = np.array([1, 0.5])
     return Run(
-        profile._replace(slippage=slippage),
+        profile._replace(slippage=slippage, substitutions=even + (profile.substitutions - even) * rng.uniform(0.3, 1)),
         error_scale=scale,
-        hot_spot_scale=min(scale, 1) * rng.uniform(0.4, 1.4),
+        hot_spot_scale=min(scale, 1) * rng.uniform(0.6, 2),
         quality_slope=rng.normal(1, 0.1),
         quality_shift=rng.normal(0, 1) - 10 * np.log10(scale) * rng.random(),  # Some basecallers know their worth.
         scored_only=rng.random() < 0.7,
@@ -58,12 +60,15 @@ def another_run(profile: ErrorProfile, rng: np.random.Generator) -> Run:
     )
 
 
-def random_biases(size: int, run: Run, rng: np.random.Generator) -> Biases:
-    profile, spots = run.profile, np.zeros((size, 4))
+def random_biases(reference: str, run: Run, rng: np.random.Generator) -> Biases:
+    size, profile, spots = len(reference), run.profile, np.zeros((len(reference), 4))
     if len(profile.hot_spots):
-        at = rng.integers(size, size=rng.poisson(size * profile.hot_spot_rate * run.hot_spot_scale))
-        spots[at, :3] = profile.hot_spots[rng.integers(len(profile.hot_spots), size=len(at))]
-        spots[at, 3] = rng.random(len(at))
+        # A real spot is copied only onto its own base, which a quarter of the draws find.
+        at = rng.integers(size, size=rng.poisson(4 * size * profile.hot_spot_rate * run.hot_spot_scale))
+        drawn = profile.hot_spots[rng.integers(len(profile.hot_spots), size=len(at))]
+        own, wrong = drawn[:, 3:].astype(np.int64).T
+        fits = own == BASE_INDEX[encode(reference)[at]]
+        spots[at[fits]] = np.column_stack([drawn[:, :3], _WHICH[own ^ wrong]])[fits]
     # A genome has worse spots than any small sample shows, such as modified bases, which one strand misreads.
     at = rng.integers(size, size=rng.poisson(size * (2e-5 + min(profile.hot_spot_rate, 0.015) / 30)))
     spots[at, 1:3] = rng.permuted(rng.uniform([0.3, 0], [0.9, 0.06], (len(at), 2)), axis=1)

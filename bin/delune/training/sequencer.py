@@ -27,7 +27,7 @@ class Template(NamedTuple):
     bases: np.ndarray
     tracts: np.ndarray  # (position, 2): the length and period of a repeat that starts here, else zeros
     slip_bias: np.ndarray  # (position, strand, 2): added to the log odds of SLIP_RATE and SHORTER
-    hot_spots: np.ndarray  # (position, 4): the kind, the rate on each strand, and which wrong base is read
+    hot_spots: np.ndarray  # (position, 4): the kind, the rate on each strand, and `which` for `_wrong_base`
     error_scale: float
 
 
@@ -38,6 +38,7 @@ def sequence_read(
     """The bases and qualities of a read from `start` to `end`, with the strand and qualities of a real one."""
     source, tracts, hot_spots, scale = template.bases, template.tracts, template.hot_spots, template.error_scale
     rates, burst_rates = profile.rates * scale, profile.burst_rates * min(scale, 1) ** 0.5
+    substitutions = profile.substitutions
     real, strand = row(profile.traces, trace), profile.trace_strands[trace]
     bases, qualities = np.empty(2 * (end - start) + 800, np.uint8), np.empty(2 * (end - start) + 800, np.uint8)
     position, used, tract_end, calm_from = start, 0, 0, 0
@@ -75,10 +76,14 @@ def sequence_read(
             if quality < UNSCORED and rng.random() < 0.85:
                 quality = profile.error_qualities[rng.integers(0, len(profile.error_qualities))]
         else:
+            met = BASE_INDEX[source[position]] & 3 ^ 3 * strand
             for error in range(3):
-                which -= burst_rates[quality, error] if position < calm_from else rates[quality, error]
+                rate = burst_rates[quality, error] if position < calm_from else rates[quality, error]
+                which -= rate * substitutions[met, 0] if error == SUBSTITUTION else rate
                 if which < 0:
                     kind, which = error, rng.random()
+                    if error == SUBSTITUTION:
+                        which = which / 2 + (rng.random() >= substitutions[met, 1]) / 2
                     break
         if kind == DELETION and position != tract_end:
             position += 1

@@ -76,7 +76,7 @@ def simulate(folder: Path, reference: str, profile: ErrorProfile, platform: str,
     reads += _mismapped_reads(reference, run, depth, rng)
     if rng.random() < 0.15:  # A few reads are another sample's, by contamination or by a misread barcode.
         foreign = [edit for variant in random_variants(reference, rng)[::3] for edit in variant.haplotypes[0]]
-        template = template_of(reference, foreign, random_biases(len(reference), run, rng), run)
+        template = template_of(reference, foreign, random_biases(reference, run, rng), run)
         reads += reads_of("c", template, run, depth * rng.uniform(0.005, 0.05), rng)
     if rng.random() < (0.3 if run.amplicon else 0.03):  # Some libraries are read on one strand only.
         reads = [read for read in reads if not read.reverse]
@@ -93,7 +93,7 @@ def simulate_reads(
 ) -> Iterator[MadeRead]:
     """By default the run is like the profile's own."""
     run = run or Run(profile)
-    biases = random_biases(len(reference), run, rng)
+    biases = random_biases(reference, run, rng)
     # Amplification and mapping favour one haplotype more than chance does.
     for side, (edits, share) in enumerate(zip(haplotypes, rng.dirichlet([40] * len(haplotypes)))):
         yield from reads_of(f"h{side}", template_of(reference, edits, biases, run), run, depth * share, rng)
@@ -120,5 +120,5 @@ def _copy_reads(
     piece = reference[start : start + length]
     places = np.unique(rng.integers(len(piece), size=len(piece) // spacing)).tolist()
     edits = [Edit(at, at + 1, BASES[rng.integers(4)]) for at in places]
-    biases = random_biases(len(piece), run, rng)
+    biases = random_biases(piece, run, rng)
     return reads_of(prefix, template_of(piece, edits, biases, run), run._replace(amplicon=0), depth, rng)
