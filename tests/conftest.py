@@ -13,3 +13,8 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip(f"no real test data at {folder}; set DELUNE_TEST_DATA")
     return folder
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Gzipped bytes hold the time, and each worker must give a test the same name."""
+    return argname if isinstance(val, bytes) else None
