@@ -89,7 +89,7 @@ def measure(data: Path, name: str, samples: int, work: Path) -> tuple[list[str],
         ]
         rows = np.concatenate([scored(sample, name) for sample in made])
         # With no homopolymers to judge by, the network falls back on its own rates.
-        with patch("delune.models.read_likelihood.homopolymer_errors", lambda _: np.zeros((len(SHORTEST), 3))):
+        with patch("delune.models.homopolymers._sums", lambda _: np.zeros((len(SHORTEST), 3))):
             blind = np.concatenate([scored(sample, name) for sample in made])
         pooled += [rows, *(scored(sample, name, depth / _DEPTH) for sample in made for depth in (20, 10))]
         cells.append(

@@ -32,7 +32,7 @@ def main() -> None:
         "--samples", nargs="+", choices=("hostile", "awkward", "real"), default=["hostile", "awkward", "real"]
     )
     parser.add_argument("--platforms", nargs="+", choices=PLATFORMS, default=list(PLATFORMS))
-    parser.add_argument("--seed", type=int, default=2, help="the thresholds were chosen on seed 1")
+    parser.add_argument("--seed", type=int, default=3, help="the rules were chosen on seeds 1 and 2")
     arguments = parser.parse_args()
     for build in (build for build in (hostile, awkward) if build.__name__ in arguments.samples):
         results = {}

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 import os
 import shutil
 import subprocess
@@ -113,6 +114,8 @@ def contents(folder, name):
                 return [read.to_string() for read in reads]
         if path.suffix in (".tbi", ".bai", ".csi", ".crai"):
             return None
+        if path.name.endswith(".run.json"):  # In the pipeline, a later task writes the tagged reads.
+            return json.loads(path.read_bytes()) | {"also_written": None}
         return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
 
     return {path.name.removeprefix(name): content(path) for path in folder.iterdir()}

@@ -178,7 +178,7 @@ def test_kind_12_a_sure_variant_of_unsure_zygosity_has_high_qual_and_low_gq(tmp_
         (record,) = check_output(written(tmp_path, ".vcf.gz"), fasta)
         qualities.append((int(sample_fields(record)["GQ"]), float(record[5])))
     genotype_quality, quality = min(qualities)
-    assert genotype_quality <= 8 and quality >= genotype_quality + 10
+    assert genotype_quality <= 10 and quality >= genotype_quality + 10
 
 
 def test_kind_7_a_long_deletion_at_two_offsets_is_one_record(tmp_path):

@@ -15,7 +15,7 @@ from delune.models.realignment import gap_costs, mismatch_cost, realign
 from delune.models.seam import Haplotags, Pileup
 from delune.ragged import row
 from delune.reads.alignments import Alignments
-from delune.reads.counts import count_reads
+from delune.reads.counts import ALIGNED, count_reads
 from delune.reads.sampling import MAX_READS, sample_rows
 from random_reads import random_sample, span_reads, steps
 from samples import Variant, make_read, random_bases, snp, write_bam, write_fasta
@@ -88,7 +88,9 @@ def test_homopolymer_errors_are_the_shrunken_means_of_each_class(tmp_path):
     reference = "CG" * 10 + "A" * 9 + "CG" * 10 + "T" * 14 + "CG" * 10
     shorter, longer = Variant(20, "GA", "G"), Variant(49, "G", "GT")
     _, counts = counted(tmp_path, reference, [[shorter, longer], [shorter], [Variant(49, "GT", "G")], [longer]])
-    assert homopolymer_errors(counts)[:3] * 9 == pytest.approx(np.array([[0, 0, 0], [-0.5, 0.5, 1], [0.25, 0.75, 1]]))
+    rate = 50 / counts.table[:, :, ALIGNED].sum()  # The first class has no run, and the second lacks three.
+    sums = np.array([[0, 32 * 8 * rate, 32], [-0.5, 0.5 + 3 * 20 * rate, 4], [0.25, 0.75, 1]])
+    assert homopolymer_errors(counts)[:3] == pytest.approx(sums / np.array([[40], [12], [9]]))
 
 
 def naive_cost(read, qualities, haplotype, ceiling, open_end):

@@ -24,7 +24,7 @@ def help() {
         group['properties'].each { name, rule ->
             def choices = rule['enum'] ? " One of: ${rule['enum'].join(', ')}." : ''
             def usual = rule['default'] ? " Default: ${rule['default']}." : ''
-            lines.add("  --${name.padRight(20)}${rule.description}${choices}${usual}")
+            lines.add("  --${name.padRight(23)}${rule.description}${choices}${usual}")
         }
     }
     return lines.join('\n')

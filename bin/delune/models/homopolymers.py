@@ -11,11 +11,24 @@ SHORTEST = np.array([5, 8, 11, 16, 21])  # of each class of homopolymer
 DRIFT, MISREAD, TRUST = range(3)
 _PRIOR_RUNS = 8
 _MIN_DEPTH = 4
+# The networks have not seen fewer runs of the two shortest classes than this, as a short amplicon has. The lack is made
+# up with runs that are misread so many times as often as any base has an indel, which is about so on every platform.
+_LEAST_RUNS, _TIMES_THE_INDEL_RATE = np.array([32, 4, 0, 0, 0]), np.array([8, 20, 0, 0, 0])
+
+
+def homopolymer_errors(counts: Counts) -> np.ndarray:
+    """(class, 3), over the runs of A or T. Real variants lengthen and shorten alike, so they add little drift."""
+    sums = _sums(counts)
+    lacking = (_LEAST_RUNS - sums[:, TRUST]).clip(0)
+    if lacking.any():
+        rate = counts.indels[:, [FORWARD, REVERSE]].sum() / max(1, counts.table[:, :, ALIGNED].sum())
+        sums[:, MISREAD] += lacking * np.minimum(rate * _TIMES_THE_INDEL_RATE, 0.5)
+        sums[:, TRUST] += lacking
+    return sums / (sums[:, [TRUST]] + _PRIOR_RUNS)
 
 
 @kernel
-def homopolymer_errors(counts: Counts) -> np.ndarray:
-    """(class, 3), over the runs of A or T. Real variants lengthen and shorten alike, so they add little drift."""
+def _sums(counts: Counts) -> np.ndarray:
     reference, table, first_indel, indels, _ = counts
     errors = np.zeros((len(SHORTEST), 3))
     start = 0
@@ -41,6 +54,4 @@ def homopolymer_errors(counts: Counts) -> np.ndarray:
                 errors[size, MISREAD] += misread / depth
                 errors[size, TRUST] += 1
         start = end
-    for size in range(len(SHORTEST)):
-        errors[size] /= errors[size, TRUST] + _PRIOR_RUNS
     return errors

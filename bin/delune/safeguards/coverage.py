@@ -72,7 +72,8 @@ def surplus_haplotypes(
     """
     depth, spans = reads.sum(axis=1), []
     credible = linked | (reads[:, 1] >= _MIN_SHARE * depth)
-    heavy = np.flatnonzero(credible & (reads[:, 0] >= _WHOLE_SAMPLE[0] * coverage.usual) & (depth >= coverage.usual))
+    least = np.where(depth >= _RAISED * coverage.usual, 0.5, _WHOLE_SAMPLE[0]) * coverage.usual
+    heavy = np.flatnonzero(credible & (reads[:, 0] >= least) & (depth >= coverage.usual))
     for first, last in heavy[clusters(positions[heavy], _MAX_GAP, _MIN_SNPS)].tolist():
         span, snps = np.array([positions[first], positions[last] + 1]), slice(first, last + 1)
         sure, size = reads[snps][linked[snps]], last - first
@@ -84,10 +85,13 @@ def surplus_haplotypes(
 
 def _is_surplus(coverage: Coverage, span: np.ndarray, reads: np.ndarray, clips: list[np.ndarray]) -> bool:
     """The reference alleles must be deeper than one haplotype is by chance, or the others clipped at both edges."""
-    least, most = np.array(_WHOLE_SAMPLE) * coverage.usual
+    around = _deeper_flank(coverage, span)  # Long reads make the depth wander, so it may be well below the usual.
+    least, most = np.array(_WHOLE_SAMPLE) * [min(coverage.usual, around), coverage.usual]
     inside = coverage.depths[span[0] // _STEP : span[1] // _STEP + 1]
     own = inside.mean() * np.median(reads[:, 0] / reads.sum(axis=1))
-    if own < least or not _is_plateau(coverage, span, inside.mean()):
+    # The slope up to an enriched target is no plateau.
+    plateau = _SLIGHTLY_RAISED * coverage.usual <= inside.mean() and around <= _SLIGHTLY_RAISED * inside.mean()
+    if own < least or not plateau:
         return False
     # One haplotype has half the mean and half the variance.
     by_chance = coverage.usual / 2 + _MIN_DEVIATIONS * _spread(coverage, len(inside)) / np.sqrt(2)
@@ -110,11 +114,10 @@ def _spread(coverage: Coverage, steps: int) -> float:
     return max(middle - low, np.sqrt(coverage.usual / (1 + steps * _STEP / coverage.read_length)))
 
 
-def _is_plateau(coverage: Coverage, span: np.ndarray, depth: float) -> bool:
-    """Whether the span is deeper than usual, and is not the slope up to an enriched target."""
+def _deeper_flank(coverage: Coverage, span: np.ndarray) -> float:
     (first, last), width = span // _STEP, 2 * _MAX_GAP // _STEP
     flanks = coverage.depths[max(0, first - width) : first + 1], coverage.depths[last : last + width]
-    return bool(_SLIGHTLY_RAISED * coverage.usual <= depth and max(map(np.mean, flanks)) <= _SLIGHTLY_RAISED * depth)
+    return float(max(map(np.mean, flanks)))
 
 
 def _clipped_at_edges(clips: list[np.ndarray], span: np.ndarray, reach: int) -> list[np.ndarray]:
