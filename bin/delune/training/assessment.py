@@ -15,7 +15,7 @@ import numpy as np
 
 from delune.benchmark.comparing import score_vcf
 from delune.benchmark.scores import Counts
-from delune.calling.plan import Request, prepare
+from delune.calling.plan import Request, prepare, subsampled
 from delune.calling.summary import write_calls
 from delune.calling.workers import call_chunks
 from delune.genome.regions import Regions
@@ -25,12 +25,14 @@ from delune.training.planting import plant
 from delune.training.sources import Opened, stretches
 from delune.training.starting import copy_model
 from delune.training.truth import Sample
+from delune.training.views import mean_depth
 from delune.variants.spelling import apply_edits
 
 KINDS = ("SNP", "Indel")
 NEW, BASELINE = "new", "baseline"
 PLANTED = "planted variants"
 _PLANTED_BASES, _PLANTED_STRETCH = 200_000, 30_000
+_LOWER_DEPTHS = (20, 10)  # In deep reads even a poor model finds every planted variant.
 
 
 class Test(NamedTuple):
@@ -41,6 +43,7 @@ class Test(NamedTuple):
     ref: Path
     truth: Path
     regions: Regions
+    fraction: float = 1  # of the reads
 
 
 def finish(plan_folder: Path, stages: Sequence[Path], folder: Path) -> Model:
@@ -100,6 +103,7 @@ def call_and_score(test: Test, scratch: Path, **options: Any) -> dict[str, Count
         lines = (f"{contig}\t{start}\t{end}\n" for contig, start, end in stretches(test.regions))
         (work / "regions.bed").write_text("".join(lines), encoding="utf-8")
         job = prepare(Request(test.bam, test.ref, sample="sample", regions=work / "regions.bed", **options), work)
+        job = subsampled(job, test.fraction)
         write_calls(job.plan, call_chunks(job, [job.plan.windows], 1), job.reference, work, work / "out.vcf.gz")
         return score_vcf(work / "out.vcf.gz", test.truth, job.reference, test.regions)
 
@@ -133,7 +137,9 @@ def _planted_tests(plan: TrainingPlan, sources: list[Planned], scratch: Path) ->
             bases += int(seen.known.sum())
             sample = plant(scratch / "planted", seen, sources[number].platform, rng)
             write_truth(sample, truth := scratch / "planted" / "truth.vcf")
-            yield Test(PLANTED, sample.alignments.path, sample.reference.path, truth, sample.confident)
+            depth = mean_depth(seen.pileup.counts)
+            for fraction in (1, *(lower / depth for lower in _LOWER_DEPTHS if lower < depth)):
+                yield Test(PLANTED, sample.alignments.path, sample.reference.path, truth, sample.confident, fraction)
             shutil.rmtree(scratch / "planted")
 
 

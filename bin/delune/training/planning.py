@@ -121,15 +121,19 @@ def _plan(recipe: Recipe, folder: Path, scratch: Path) -> None:
         planned = Planned(each, platforms[number], learnt[number], common(learnt[number], validation), held, profile)
         save(planned, folder / f"source{number}.pickle")
 
-    real = [list(_real_pieces(n, c, learnt[n], surveys[n], recipe, rng)) for n, c in enumerate(checked)]
-    made = [*_planted_pieces(recipe, surveys, rng), *_simulated_pieces(recipe, surveys, held_out, scratch, rng)]
-    _write_chunks([piece for pieces in real for piece in pieces] + made, folder / "chunks")
-
     gap_rate = _gap_rate(seen for each in surveys for seen in each)
     baseline = start or nearest_model(recipe, gap_rate)
     transfer = start is not None or (recipe.model is None and baseline is not None and baseline.stages == model.stages)
     if baseline is not None:
         copy_model(baseline, folder / "baseline")
+
+    real = [list(_real_pieces(n, c, learnt[n], surveys[n], recipe, rng)) for n, c in enumerate(checked)]
+    made = [*_planted_pieces(recipe, surveys, rng), *_simulated_pieces(recipe, surveys, held_out, scratch, rng)]
+    # With no truth, the reads as they were aligned have only non-variants. A network that can tell their aligner from
+    # that of the made reads would learn to call nothing in them. The planted reads have the same noise.
+    as_aligned = not transfer or any(each.variants for each in checked)
+    _write_chunks([piece for pieces in real * as_aligned for piece in pieces] + made, folder / "chunks")
+
     name = baseline.name if baseline else None
     record = _record(recipe, checked, platforms, learnt, surveys, real) | {"held_out": held_name}
     record["started_from"] = name if transfer else None
