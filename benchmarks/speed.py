@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -148,7 +149,10 @@ class Bench:
                 sample.add(f"chr{number + 1}", bases, made.genotyped(edits, 0.6, sample.rng), 30)
 
         if self.reads in made.PLATFORMS:
-            made.prepare(folder, self.data, self.reads, 7, genome)
+            # Apart, since a child's peak memory starts from its parent's.
+            maker = get_context("fork").Process(target=made.prepare, args=(folder, self.data, self.reads, 7, genome))
+            maker.start()
+            maker.join()
             pysam.view("-b", "-o", str(folder / "usual.bam"), str(folder / "reads.bam"), catch_stdout=False)
             (folder / "usual.bam").replace(folder / "reads.bam")  # at the compression level of real files
             pysam.index(str(folder / "reads.bam"))

@@ -33,7 +33,7 @@ LEARNT: dict[str, dict[str, tuple[str, int, int] | None]] = {
 BRIEFLY = {"simulated_bases": 2_600_000, "planted_bases": 1_000_000, "epochs": 4}
 SMALL = {"simulated_bases": 1_000_000, "planted_bases": 400_000, "epochs": 6}
 SETTINGS: dict[str, dict[str, Any]] = {
-    "clair3": BRIEFLY | {"full_alignment_epochs": 1, "precision": "bfloat16"},
+    "clair3": BRIEFLY | {"full_alignment_epochs": 2, "precision": "bfloat16"},
     "clair": BRIEFLY,
     "compact": SMALL,
 }
