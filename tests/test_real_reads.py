@@ -37,5 +37,5 @@ def test_every_real_set_gets_its_model(shared, tmp_path, model):
 
 def test_clr_reads_are_refused(shared, tmp_path):
     folder = shared / "data" / "hg001_clr_chr3"
-    with pytest.raises(DeluneError, match="subreads .* no bundled or published model knows"):
+    with pytest.raises(DeluneError, match=r"subreads .* no bundled or published model knows"):
         prepare(Request(folder / "reads.bam", folder / "ref.fa.gz"), tmp_path)
