@@ -60,7 +60,8 @@ def test_a_fresh_copy_builds_what_is_missing_and_runs_sealed_as_any_user(tmp_pat
     options = [name.replace(str(ROOT), str(project)) for name in map(str, TRUTH)]
     config = f"docker.runOptions = '{' '.join(SEALED)}'"
     command = pipeline_command(tmp_path, "-profile", "test,docker", *options, project=project, config=config)
-    run = finished(tmp_path, command, environment(), umask=0)
+    # Nextflow mounts the folder that holds both the cache and the work, and pytest's own are closed to other users.
+    run = finished(tmp_path, command, environment(DELUNE_CACHE=str(tmp_path / "cache")), umask=0)
 
     assert run.records() == command_records(tmp_path, *TRUTH)
     summary = tmp_path / "results/simulated/simulated.summary.csv"

@@ -141,5 +141,5 @@ def _count_alleles(tally: Counter[str], variants: list[Site]) -> None:
         for alt in alts:
             if len(alt) != len(ref):
                 tally[f"indel_length:{len(alt) - len(ref)}"] += number
-            elif len(ref) == 1:
-                tally["transitions" if ref + alt in _TRANSITIONS else "transversions"] += number
+            elif len(changes := [old + new for old, new in zip(ref, alt) if old != new]) == 1:
+                tally["transitions" if changes[0] in _TRANSITIONS else "transversions"] += number
