@@ -1,6 +1,6 @@
 #!/usr/bin/env nextflow
 
-include { ROWS ; samplesToCall ; setAsideEarlier ; sampleToTrainOn ; trainingFiles ; trainingOptions } from './workflows/samples'
+include { ROWS ; samplesToCall ; inputsOf ; setAsideEarlier ; sampleToTrainOn ; trainingFiles ; trainingOptions } from './workflows/samples'
 include { CALL } from './workflows/call'
 include { TRAIN } from './workflows/train'
 include { BENCHMARK } from './workflows/benchmark'
@@ -33,7 +33,7 @@ workflow {
         calls = CALL.out.calls
         findings = CALL.out.findings
         records = CALL.out.records
-        records.combine(listed.map { rows -> [rows] }).subscribe { record, rows -> setAsideEarlier(record, rows) }
+        records.combine(listed.map { rows -> [inputsOf(rows)] }).subscribe { record, inputs -> setAsideEarlier(record, given.outdir, inputs) }
     }
     if (given.workflow == 'train') {
         def samples = ROWS(given, code).map { rows -> rows.collect { row -> sampleToTrainOn(row) } }

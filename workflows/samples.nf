@@ -61,15 +61,18 @@ def conflictIn(row) {
 }
 
 // An earlier run's outputs that this one does not replace would pass for its own. Those that it reads stay.
-def setAsideEarlier(record, rows) {
-    def inputs = rows.collectMany { row -> givenFiles(row) }.collect { path -> path.toUriString() }
-    def folder = file(rows[0].outdir, glob: false).toAbsolutePath().normalize().resolve(record.id)
+def setAsideEarlier(record, outdir, inputs) {
+    def folder = file(outdir, glob: false).toAbsolutePath().normalize().resolve(record.id)
     def earlier = record.not_written.collect { suffix -> folder.resolve(record.id + suffix) }.findAll { path -> path.exists() && !(path.toUriString() in inputs) }
     earlier.each { path ->
         folder.resolve('earlier').mkdirs()
         beside(path, ['', '.tbi', '.csi', '.bai', '.crai'].collect { end -> path.name + end }).each { own -> own.moveTo(folder.resolve("earlier/${own.name}")) }
         log.info("Moved an earlier run's ${path.name} to ${folder.resolve('earlier').toUriString()}.")
     }
+}
+
+def inputsOf(rows) {
+    return rows.collectMany { row -> givenFiles(row) }.collect { path -> path.toUriString() }.toSet()
 }
 
 def givenFiles(row) {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pysam
 
-from delune.calling.outputs import FIRST_STAGE, GVCF, RUN, sibling
+from delune.calling.outputs import FIRST_STAGE, GVCF, INDEXES, RUN, sibling
 from delune.variants.sites import genotype_index
 
 MERGED, PILEUP, SECOND = "merge_output.vcf.gz", "pileup.vcf.gz", "full_alignment.vcf.gz"
@@ -21,7 +21,6 @@ _RENAMED = {
     ".report.html": "merge_output.report.html",
 }
 NAMES = (PILEUP, SECOND, MERGED_GVCF, PHASED, *_RENAMED.values(), MERGED)
-_INDEXES = (".tbi", ".csi", ".bai", ".crai")
 _STAGE_FLAGS = {"STAGE=pileup": "P", "STAGE=full_alignment": "F"}
 _FLAG_DEFINITIONS = """\
 ##INFO=<ID=P,Number=0,Type=Flag,Description="Called by the pileup stage">
@@ -70,7 +69,7 @@ def write_outputs(calls: Path, layout: Layout, folder: Path) -> Path:
 
 def _move(source: Path, target: Path) -> None:
     """With its index. What an earlier run left under the name goes, even if this run has nothing for it."""
-    for index in (*_INDEXES, ""):
+    for index in (*INDEXES, ""):
         Path(f"{target}{index}").unlink(missing_ok=True)
         if Path(f"{source}{index}").exists():
             Path(f"{source}{index}").replace(f"{target}{index}")

@@ -26,11 +26,11 @@ def checked_alignments(path: Path, index: Path | None, reference: Reference) -> 
     require_file(path, "--bam")
     with _open(path, reference) as file:
         _check_lengths(path, dict(zip(file.references, file.lengths)), reference)
-        lacking = [contig for contig in file.references if file.is_cram and contig not in reference.lengths]
         try:
             reads = [read for read in islice(file, _READS_CHECKED) if read.reference_id >= 0]
         except OSError as error:
             cause = "is damaged, or was compressed against another reference" if file.is_cram else "is damaged"
+            lacking = [contig for contig in file.references if file.is_cram and contig not in reference.lengths]
             close_damaged(file)
             if lacking:
                 raise _missing_contig(path, lacking[0], reference) from error

@@ -24,7 +24,7 @@ VCF, GVCF, FIRST_STAGE = ".vcf.gz", ".g.vcf.gz", ".pileup.vcf.gz"
 RUN, MASK, HAPLOTAGS = ".run.json", ".mask.bed", ".haplotags.pickle"
 TAGGED = (".haplotagged.bam", ".haplotagged.cram")
 OPTIONAL = (GVCF, FIRST_STAGE, MASK, *TAGGED)
-_INDEXES = (".tbi", ".csi", ".bai", ".crai")
+INDEXES = (".tbi", ".csi", ".bai", ".crai")
 _TBI_LIMIT = 2**29
 _MAX_SNP_SHARE = 0.3  # No aligner places reads on a reference this distant.
 
@@ -55,7 +55,7 @@ def sibling(output: Path, suffix: str) -> Path:
 def write_drafts(plan: Plan, parts: Iterable[WindowRecords], reference: Reference, draft: Path) -> Totals:
     """Write the VCF as `draft`, and the other files beside it."""
     totals = Totals()
-    index = _INDEXES[max(reference.lengths.values()) >= _TBI_LIMIT]
+    index = INDEXES[max(reference.lengths.values()) >= _TBI_LIMIT]
     with ExitStack() as stack:
         enter = stack.enter_context
         outputs = Outputs(
@@ -117,7 +117,7 @@ def publish(draft: Path, output: Path, reads: Path | None = None) -> None:
     names = {path: sibling(output, path.name.removeprefix(stem)) for path in sorted(draft.parent.glob(f"{stem}.*"))}
     for name in [output, *names.values(), *_written_before(output)]:
         if not (reads and name.exists() and name.samefile(reads)):
-            for suffix in ("", *_INDEXES):
+            for suffix in ("", *INDEXES):
                 Path(f"{name}{suffix}").unlink(missing_ok=True)
     for path in sorted(names, key=lambda path: (path == draft, path.name.endswith(VCF))):
         path.replace(names[path])

@@ -131,8 +131,8 @@ def _plan(recipe: Recipe, folder: Path, scratch: Path) -> None:
     made = [*_planted_pieces(recipe, surveys, rng), *_simulated_pieces(recipe, surveys, held_out, scratch, rng)]
     # With no truth, the reads as they were aligned have only non-variants. A network that can tell their aligner from
     # that of the made reads would learn to call nothing in them. The planted reads have the same noise.
-    as_aligned = not transfer or any(each.variants for each in checked)
-    _write_chunks([piece for pieces in real * as_aligned for piece in pieces] + made, folder / "chunks")
+    as_aligned = real if not transfer or any(each.variants for each in checked) else []
+    _write_chunks([piece for pieces in as_aligned for piece in pieces] + made, folder / "chunks")
 
     name = baseline.name if baseline else None
     record = _record(recipe, checked, platforms, learnt, surveys, real) | {"held_out": held_name}
